@@ -4,6 +4,8 @@
 #include "kernels/host.h"
 #include "kernels/ptx.cuh"
 
+#include <warpwise/activation.h>
+
 /* GELU in the form that GPT-2 uses is x sigmoid(a x + b x^3). */
 static const float GELU_LINEAR = 1.5957691216f; /* 2 sqrt(2 / pi) */
 static const float GELU_CUBIC = 0.044715f * GELU_LINEAR;

@@ -3,6 +3,8 @@
 
 #include "kernels/activation.cuh"
 
+#include <warpwise/column_sum.h>
+
 /* With an activation, each element is first multiplied by its slope at the same element of `at`.
  * That product is what is summed, and it is stored too. Both have the input's type and stride. */
 typedef struct Slope {

@@ -3,6 +3,9 @@
 #include "kernels/reduce.cuh"
 #include "kernels/softmax_norm.cuh"
 
+#include <warpwise/losses.h>
+#include <warpwise/sum.h>
+
 enum {
     COUNT_THREADS = 512,
     COUNT_BLOCKS = WARP_LANES, /* a warp reads their counts in one load */

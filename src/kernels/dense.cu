@@ -5,6 +5,9 @@
  * The products' epilogues do the rest of the forward pass. One kernel makes dZ and sums it. */
 #include "kernels/column_sum.cuh"
 
+#include <warpwise/dense.h>
+#include <warpwise/matmul.h>
+
 /* So that dZ, in the workspace, suits the fastest products. */
 enum { LINE_BYTES = 128 };
 

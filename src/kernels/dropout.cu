@@ -4,6 +4,7 @@
 #include "kernels/vectors.cuh"
 
 #include <math.h>
+#include <warpwise/dropout.h>
 
 enum {
     THREADS = 256,

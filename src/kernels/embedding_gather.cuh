@@ -5,6 +5,8 @@
 #include "kernels/pieces.cuh"
 #include "kernels/ptx.cuh"
 
+#include <warpwise/embedding.h>
+
 enum { GATHER_THREADS = 128, PIECES_IN_FLIGHT = 4 };
 
 /* `slope` is the base 2 logarithm of the ratio between the frequencies of two neighbouring columns.

@@ -5,6 +5,8 @@
 #include "kernels/launch.cuh"
 #include "kernels/ptx.cuh"
 
+#include <warpwise/embedding.h>
+
 /* The id is above the token's index, so no two are equal. Ids out of range become the largest. */
 typedef unsigned long long Key;
 constexpr Key LAST_KEY = ~0ull;

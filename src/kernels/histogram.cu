@@ -3,6 +3,8 @@
 #include "kernels/clear.cuh"
 #include "kernels/units.cuh"
 
+#include <warpwise/histogram.h>
+
 enum {
     BINS = WW_HISTOGRAM_BINS,
     THREADS = 1024,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cuda_runtime_api.h>
-#include <warpwise/warpwise.h>
+#include <warpwise/core.h>
 
 #ifdef __cplusplus
 extern "C" {

@@ -3,6 +3,8 @@
 
 #include "kernels/rows.cuh"
 
+#include <warpwise/layer_norm.h>
+
 /* A vector of the weight or the bias, either of which may be absent. */
 template <typename T>
 __device__ Packed<T> load_parameter(const void *parameter, int64_t column, int64_t columns,

@@ -3,6 +3,8 @@
 
 #include "kernels/host.h"
 
+#include <warpwise/matmul.h>
+
 /* Where the sums go, and what is done to them on the way. All the matrices have C's layout. */
 typedef struct Epilogue {
     void *c;

@@ -8,6 +8,7 @@
 #include "kernels/reduce.cuh"
 
 #include <math.h>
+#include <warpwise/optimizer.h>
 
 enum { NORM_THREADS = 512, NORM_LOADS = 4, MAX_NORM_TILES = 4096 };
 enum { NORM_STEP = NORM_THREADS * NORM_LOADS * VECTOR_ELEMENTS<float> };

@@ -2,6 +2,8 @@
 #include "kernels/launch.cuh"
 #include "kernels/pooling_halving.cuh"
 
+#include <warpwise/pooling.h>
+
 /* With these, a position in a padded image and the number of a cell both fit in an int. */
 static const int64_t MAX_SIDE = 1 << 28;
 static const int64_t MAX_CELLS = 1 << 30;

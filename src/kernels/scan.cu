@@ -5,6 +5,7 @@
 
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
+#include <warpwise/scan.h>
 
 /* A block loads nothing while it waits for earlier tiles. So the tiles fill all of the shared
  * memory, and a multiprocessor's other blocks keep the memory busy. */

@@ -1,6 +1,8 @@
 /* Softmax and log-softmax along rows. Each pass keeps its row, and so moves each byte once. */
 #include "kernels/softmax_norm.cuh"
 
+#include <warpwise/softmax.h>
+
 template <typename T>
 __global__ void __launch_bounds__(MOST_ROW_THREADS) softmax_rows(ww_softmax_args args, Turns turns)
 {

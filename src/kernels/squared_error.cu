@@ -3,6 +3,9 @@
 #include "kernels/reduce.cuh"
 #include "kernels/vectors.cuh"
 
+#include <warpwise/losses.h>
+#include <warpwise/sum.h>
+
 enum { THREADS = 256, TURNS = 2 };
 
 template <typename T>

@@ -8,6 +8,8 @@
 #include "kernels/transpose_thin.cuh"
 #include "kernels/transpose_tiled.cuh"
 
+#include <warpwise/transpose.h>
+
 /* Below these sizes too much of a tile is empty, and the kernels for thin matrices are faster. */
 enum { TILED_SIDE = 32, SKEWED_ROWS = 128 };
 
