@@ -16,6 +16,7 @@
 #include "activation.h"
 #include "batch_norm.h"
 #include "column_sum.h"
+#include "convolution.h"
 #include "dense.h"
 #include "dropout.h"
 #include "embedding.h"
