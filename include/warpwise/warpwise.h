@@ -14,6 +14,7 @@
 #pragma once
 
 #include "activation.h"
+#include "attention.h"
 #include "batch_norm.h"
 #include "column_sum.h"
 #include "convolution.h"
