@@ -27,7 +27,7 @@ format:
 	tools/format
 
 tidy:
-	tools/setup clang-tidy-22=clang-tidy-22 GLFW/glfw3.h=libglfw3-dev >/dev/null
+	tools/setup clang-tidy-22=clang-tidy-22 clang-22=clang-22 GLFW/glfw3.h=libglfw3-dev >/dev/null
 	tools/build course
 	tools/tidy build/$(PRESET)
 	tools/lint-python
