@@ -21,6 +21,7 @@
 #include "dense.h"
 #include "dropout.h"
 #include "embedding.h"
+#include "gru.h"
 #include "histogram.h"
 #include "layer_norm.h"
 #include "losses.h"
