@@ -19,7 +19,10 @@ extern "C" {
 typedef enum ww_status {
     WW_SUCCESS = 0,
     WW_INVALID_ARGUMENT, /**< Nothing was launched. */
-    WW_CUDA_ERROR        /**< The runtime refused the launch, or the device had failed before. */
+    WW_CUDA_ERROR,       /**< The runtime refused the launch, or the device had failed before. */
+    WW_OUT_OF_MEMORY,    /**< This and the next two come from libwarpwise-models alone. */
+    WW_FILE_ERROR,       /**< A file cannot be read or written, or holds the wrong thing. */
+    WW_DIVERGED          /**< The loss or a parameter is no longer a finite number. */
 } ww_status;
 
 /** The type of a buffer's elements. */

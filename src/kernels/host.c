@@ -2,12 +2,24 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
-static _Thread_local char last_error[256];
+static _Thread_local char last_error[1024];
 
 const char *ww_last_error(void)
 {
     return last_error;
+}
+
+ww_status ww_fail(ww_status status, const char *format, ...)
+{
+    char message[sizeof last_error] = "";
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    memcpy(last_error, message, sizeof last_error);
+    return status;
 }
 
 ww_status ww_refuse(const char *operation, const char *format, ...)

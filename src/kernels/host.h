@@ -16,6 +16,11 @@ extern "C" {
         }                                                                                          \
     } while (0)
 
+/* Keeps a message for ww_last_error(), which may quote the last one, and returns `status`. It is
+ * exported for libwarpwise-models. */
+WW_API __attribute__((format(printf, 2, 3))) ww_status ww_fail(ww_status status, const char *format,
+                                                               ...);
+
 /* Each of these keeps a message that starts with `operation`, when it fails. */
 __attribute__((format(printf, 2, 3))) ww_status ww_refuse(const char *operation, const char *format,
                                                           ...);
@@ -30,7 +35,7 @@ ww_status ww_check_workspace(const char *operation, const void *workspace, size_
                              size_t needed);
 ww_status ww_check_cuda(const char *operation, cudaError_t error);
 
-size_t ww_type_bytes(ww_type type);
+WW_API size_t ww_type_bytes(ww_type type);
 
 typedef struct ww_device {
     int multiprocessors;
