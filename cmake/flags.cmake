@@ -37,6 +37,7 @@ endfunction()
 # What a lesson links to beside the harness, and what an application links to beside that.
 link_flags_for(WARPWISE_HARNESS_LINK yaml jansson)
 link_flags_for(WARPWISE_IMAGE_LINK png jpeg)
+link_flags_for(WARPWISE_DATA_LINK z csv pcre2-8)
 list(APPEND WARPWISE_HARNESS_LINK -lm -Xlinker=-ldl)
 
 add_library(host_flags INTERFACE)

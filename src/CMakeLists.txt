@@ -21,15 +21,20 @@ set_target_properties(warpwise PROPERTIES C_VISIBILITY_PRESET hidden CUDA_VISIBI
                       LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
 # What the harness, the program and the docs tool share.
-sources_of(common_sources support io course reference)
-list(FILTER common_sources EXCLUDE REGEX "/io/image[^/]*$")
-add_library(common OBJECT ${common_sources})
+sources_of(common_sources support course reference)
+add_library(common OBJECT ${common_sources} io/yaml_tree.c)
 target_link_libraries(common PUBLIC host_flags project_headers yaml jansson m Threads::Threads)
 
 # Apart, so that only what handles pictures needs libpng and libjpeg.
 file(GLOB image_sources CONFIGURE_DEPENDS io/image*.c)
-add_library(image OBJECT ${image_sources})
+add_library(image OBJECT ${image_sources} io/draft.c)
 target_link_libraries(image PUBLIC host_flags project_headers ${WARPWISE_IMAGE_LINK})
+
+# Checkpoints, data sets and tokenizers. Whatever links to this brings kernels/last_error.c.
+sources_of(data_sources io)
+list(FILTER data_sources EXCLUDE REGEX "/io/(image[^/]*|draft.c|yaml_tree.c)$")
+add_library(data OBJECT ${data_sources})
+target_link_libraries(data PUBLIC host_flags project_headers ${WARPWISE_DATA_LINK} jansson m)
 
 sources_of(harness_sources harness)
 add_library(harness STATIC ${harness_sources})

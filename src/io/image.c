@@ -1,15 +1,13 @@
 /* Chooses the format, and looks after the files. */
+#include "io/draft.h"
 #include "io/image_codec.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 ImageStatus image_fail(ImageError *error, ImageStatus status, const char *format, ...)
 {
@@ -147,155 +145,44 @@ static ImageStatus check_format(const char *path, const Image *image, ImageError
     return is_jpeg ? image_check_jpeg(image, error) : IMAGE_OK;
 }
 
-/* A new file beside the output, which takes the output's name once it is whole. Until then it has
- * no name at all, if the file system allows, so that a killed process leaves nothing behind. */
-typedef struct Draft {
-    char target[PATH_MAX];    /* the output, or what it links to */
-    char path[PATH_MAX + 64]; /* empty while it has no name */
-    FILE *file;
-} Draft;
-
-static int folder_length(const char *path)
+static ImageStatus fail_for_draft(const Draft *draft, ImageError *error)
 {
-    const char *slash = strrchr(path, '/');
-    return slash ? (int)(slash + 1 - path) : 0;
+    return image_fail(error, draft->is_taken ? IMAGE_EXISTS : IMAGE_FILE_ERROR, "%s",
+                      draft->problem);
 }
 
-static bool create_at_path(Draft *draft)
+static ImageStatus open_draft(const char *path, const Image *image, ImageExisting existing,
+                              Draft *draft, ImageError *error)
 {
-    draft->file = fopen(draft->path, "wbxe");
-    return draft->file != NULL;
-}
-
-static bool link_to_path(Draft *draft)
-{
-    char open_file[64];
-    snprintf(open_file, sizeof open_file, "/proc/self/fd/%d", fileno(draft->file));
-    return linkat(AT_FDCWD, open_file, AT_FDCWD, draft->path, AT_SYMLINK_FOLLOW) == 0;
-}
-
-/* Offers hidden names to `take` until one is free. */
-static bool name_draft(Draft *draft, bool (*take)(Draft *))
-{
-    int attempt = 0;
-    do {
-        snprintf(draft->path, sizeof draft->path, "%.*s.image-%d-%d.partial",
-                 folder_length(draft->target), draft->target, (int)getpid(), attempt++);
-        if (take(draft)) {
-            return true;
-        }
-    } while (errno == EEXIST);
-    draft->path[0] = '\0';
-    return false;
-}
-
-static void create_draft(Draft *draft)
-{
-    char folder[PATH_MAX + 1];
-    snprintf(folder, sizeof folder, "%.*s.", folder_length(draft->target), draft->target);
-    int descriptor = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, DEFFILEMODE);
-    if (descriptor < 0) {
-        name_draft(draft, create_at_path);
-        return;
+    *error = (ImageError){0};
+    if (check_format(path, image, error)) {
+        return error->status;
     }
-    draft->file = fdopen(descriptor, "wb");
-    if (!draft->file) {
-        close(descriptor);
-    }
-}
-
-static void discard_draft(const Draft *draft)
-{
-    if (draft->path[0]) {
-        unlink(draft->path);
-    }
-}
-
-static ImageStatus open_draft(const char *path, ImageExisting existing, Draft *draft,
-                              ImageError *error)
-{
-    struct stat old;
-    bool exists = lstat(path, &old) == 0;
-    if (!exists && errno != ENOENT) {
-        return fail_for_file(error, "write");
-    }
-    snprintf(draft->target, sizeof draft->target, "%s", path);
-    if (exists) {
-        if (!realpath(path, draft->target) || stat(path, &old) != 0) {
-            return fail_for_file(error, "follow the link to");
-        }
-        if (check_is_file(&old, error)) {
-            return error->status;
-        }
-        if (existing == IMAGE_KEEP_EXISTING) {
-            return image_fail(error, IMAGE_EXISTS, "it exists already");
-        }
-        if (access(path, W_OK) != 0) {
-            return fail_for_file(error, "write");
-        }
-    }
-    create_draft(draft);
-    if (!draft->file) {
-        return fail_for_file(error, "write");
-    }
-    if (exists) {
-        fchmod(fileno(draft->file), old.st_mode & ACCESSPERMS);
-    }
-    return IMAGE_OK;
+    bool is_open = draft_open(draft, path, existing == IMAGE_REPLACE_EXISTING);
+    return is_open ? IMAGE_OK : fail_for_draft(draft, error);
 }
 
 ImageStatus image_check_write(const char *path, const Image *image, ImageExisting existing,
                               ImageError *error)
 {
-    *error = (ImageError){0};
-    Draft draft = {0};
-    if (!check_format(path, image, error)) {
-        open_draft(path, existing, &draft, error);
-    }
-    if (draft.file) {
-        fclose(draft.file);
-        discard_draft(&draft);
+    Draft draft;
+    if (!open_draft(path, image, existing, &draft, error)) {
+        draft_discard(&draft);
     }
     return error->status;
-}
-
-/* A file may have appeared under the name since it was checked. */
-static bool publish(const Draft *draft, ImageExisting existing)
-{
-    if (existing == IMAGE_KEEP_EXISTING) {
-        int result = renameat2(AT_FDCWD, draft->path, AT_FDCWD, draft->target, RENAME_NOREPLACE);
-        if (result == 0 || errno == EEXIST) {
-            return result == 0;
-        }
-        /* Some file systems do not have that call. */
-    }
-    return rename(draft->path, draft->target) == 0;
 }
 
 ImageStatus image_write(const char *path, const Image *image, ImageExisting existing,
                         ImageError *error)
 {
-    *error = (ImageError){0};
     Draft draft = {0};
-    if (!check_format(path, image, error)) {
-        open_draft(path, existing, &draft, error);
-    }
-    if (!draft.file) {
+    if (open_draft(path, image, existing, &draft, error)) {
         return error->status;
     }
-    (has_ending(path, ".png") ? image_write_png : image_write_jpeg)(draft.file, image, error);
-    if (!error->status && (fflush(draft.file) != 0 || fsync(fileno(draft.file)) != 0)) {
-        fail_for_file(error, "write");
-    }
-    if (!error->status && !draft.path[0] && !name_draft(&draft, link_to_path)) {
-        fail_for_file(error, "write");
-    }
-    fclose(draft.file);
-    if (!error->status && !publish(&draft, existing)) {
-        fail_for_file(error, "write");
-    }
-    if (error->status) {
-        discard_draft(&draft);
+    if ((has_ending(path, ".png") ? image_write_png : image_write_jpeg)(draft.file, image, error)) {
+        draft_discard(&draft);
+    } else if (!draft_publish(&draft)) {
+        fail_for_draft(&draft, error);
     }
     return error->status;
 }

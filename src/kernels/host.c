@@ -1,37 +1,5 @@
 #include "kernels/host.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-#include <string.h>
-
-static _Thread_local char last_error[1024];
-
-const char *ww_last_error(void)
-{
-    return last_error;
-}
-
-ww_status ww_fail(ww_status status, const char *format, ...)
-{
-    char message[sizeof last_error] = "";
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    memcpy(last_error, message, sizeof last_error);
-    return status;
-}
-
-ww_status ww_refuse(const char *operation, const char *format, ...)
-{
-    int used = snprintf(last_error, sizeof last_error, "%s: ", operation);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(last_error + used, sizeof last_error - (size_t)used, format, arguments);
-    va_end(arguments);
-    return WW_INVALID_ARGUMENT;
-}
-
 size_t ww_type_bytes(ww_type type)
 {
     return type == WW_F32 ? 4 : 2;
