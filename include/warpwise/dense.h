@@ -78,6 +78,20 @@ WW_API ww_status ww_dense_forward(const ww_dense_args *args, void *workspace,
 WW_API ww_status ww_dense_backward(const ww_dense_args *args, void *workspace,
                                    size_t workspace_bytes, ww_stream stream);
 
+/** The scratch memory that ww_dense_gradients() needs. It does not depend on the pointers. */
+WW_API size_t ww_dense_gradients_workspace_bytes(const ww_dense_args *layers, int count);
+
+/**
+ * Writes `grad_weight` and `grad_bias` of several layers, as ww_dense_backward() does for one. It
+ * ignores `grad_input`. No two of the gradients may overlap.
+ *
+ * One layer's gradient seldom has enough tiles to fill a card. On Hopper, up to 8 layers share a
+ * launch, and their biases cost no pass of their own, if they have the same 16-bit type and the
+ * same `rows`, their rows are aligned to 16 bytes, and no slope is left to apply.
+ */
+WW_API ww_status ww_dense_gradients(const ww_dense_args *layers, int count, void *workspace,
+                                    size_t workspace_bytes, ww_stream stream);
+
 #ifdef __cplusplus
 }
 #endif

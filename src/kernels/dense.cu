@@ -4,6 +4,7 @@
  *
  * The products' epilogues do the rest of the forward pass. One kernel makes dZ and sums it. */
 #include "kernels/column_sum.cuh"
+#include "kernels/dense_group.h"
 
 #include <warpwise/dense.h>
 #include <warpwise/matmul.h>
@@ -217,6 +218,73 @@ ww_status ww_dense_backward(const ww_dense_args *args, void *workspace, size_t w
     if (args->grad_weight) {
         ww_matmul_args backward = weight_product(args, grad_sums);
         WW_TRY(ww_matmul(&backward, rest, rest_bytes, stream));
+    }
+    return WW_SUCCESS;
+}
+
+static ww_status check_layers(const char *operation, const ww_dense_args *layers, int count)
+{
+    WW_TRY(ww_check_size(operation, "count", count));
+    if (!layers && count > 0) {
+        return ww_refuse(operation, "layers is NULL");
+    }
+    for (int i = 0; i < count; i++) {
+        WW_TRY(check_shape(operation, &layers[i]));
+    }
+    return WW_SUCCESS;
+}
+
+static ww_dense_args without_grad_input(ww_dense_args layer)
+{
+    layer.grad_input = NULL;
+    return layer;
+}
+
+/* How many layers, from the first on, have shapes that let them share a launch. */
+static int group_length(const ww_dense_args *layers, int count)
+{
+    int length = 0;
+    while (length < ww_min(count, MAX_GROUP_LAYERS) && !needs_slope(&layers[length]) &&
+           shape_suits_group(&layers[length], &layers[0])) {
+        length++;
+    }
+    return length;
+}
+
+size_t ww_dense_gradients_workspace_bytes(const ww_dense_args *layers, int count)
+{
+    if (check_layers(__func__, layers, count) != WW_SUCCESS) {
+        return 0;
+    }
+    /* A pointer may keep any layer out of its group, and so any layer may start one. */
+    size_t bytes = 0;
+    for (int i = 0; i < count; i++) {
+        int length = group_length(&layers[i], count - i);
+        size_t grouped = length ? group_workspace_bytes(&layers[i], length, GroupPlan{}) : 0;
+        bytes = larger_size(bytes, larger_size(grouped, workspace_for(&layers[i])));
+    }
+    return bytes;
+}
+
+ww_status ww_dense_gradients(const ww_dense_args *layers, int count, void *workspace,
+                             size_t workspace_bytes, ww_stream stream)
+{
+    WW_TRY(check_layers(__func__, layers, count));
+    for (int i = 0; i < count; i++) {
+        ww_dense_args layer = without_grad_input(layers[i]);
+        WW_TRY(check_backward(__func__, &layer));
+    }
+    WW_TRY(ww_check_workspace(__func__, workspace, workspace_bytes,
+                              ww_dense_gradients_workspace_bytes(layers, count)));
+    for (int first = 0; first < count;) {
+        int length = group_length(&layers[first], count - first);
+        if (length > 0 && pointers_suit_group(&layers[first], length)) {
+            WW_TRY(launch_group(&layers[first], length, GroupPlan{}, workspace, stream));
+            first += length;
+        } else {
+            ww_dense_args layer = without_grad_input(layers[first++]);
+            WW_TRY(ww_dense_backward(&layer, workspace, workspace_bytes, stream));
+        }
     }
     return WW_SUCCESS;
 }

@@ -63,18 +63,26 @@ template <int COUNT> __device__ void grow_registers(void)
 #define WGMMA_NAMES_64 WGMMA_NAMES_32 ", " \
     "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, " \
     "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-#define WGMMA_NAMES_128 WGMMA_NAMES_64 ", " \
-    "%64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, " \
-    "%77, %78, %79, %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, " \
-    "%90, %91, %92, %93, %94, %95, %96, %97, %98, %99, %100, %101, %102, " \
-    "%103, %104, %105, %106, %107, %108, %109, %110, %111, %112, %113, %114, %115, " \
-    "%116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
+#define WGMMA_NAMES_96 WGMMA_NAMES_64 ", " \
+    "%64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, " \
+    "%80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95"
+#define WGMMA_NAMES_128 WGMMA_NAMES_96 ", " \
+    "%96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, " \
+    "%111, %112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, " \
+    "%125, %126, %127"
+#define WGMMA_NAMES_36 WGMMA_NAMES_32 ", %32, %33, %34, %35"
+#define WGMMA_NAMES_68 WGMMA_NAMES_64 ", %64, %65, %66, %67"
+#define WGMMA_NAMES_100 WGMMA_NAMES_96 ", %96, %97, %98, %99"
 #define WGMMA_SUMS_4(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
 #define WGMMA_SUMS_16(i) \
     WGMMA_SUMS_4(i), WGMMA_SUMS_4(i + 4), WGMMA_SUMS_4(i + 8), WGMMA_SUMS_4(i + 12)
 #define WGMMA_SUMS_32(i) WGMMA_SUMS_16(i), WGMMA_SUMS_16(i + 16)
 #define WGMMA_SUMS_64(i) WGMMA_SUMS_32(i), WGMMA_SUMS_32(i + 32)
+#define WGMMA_SUMS_96(i) WGMMA_SUMS_64(i), WGMMA_SUMS_32(i + 64)
 #define WGMMA_SUMS_128(i) WGMMA_SUMS_64(i), WGMMA_SUMS_64(i + 64)
+#define WGMMA_SUMS_36(i) WGMMA_SUMS_32(i), WGMMA_SUMS_4(i + 32)
+#define WGMMA_SUMS_68(i) WGMMA_SUMS_64(i), WGMMA_SUMS_4(i + 64)
+#define WGMMA_SUMS_100(i) WGMMA_SUMS_96(i), WGMMA_SUMS_4(i + 96)
 
 #define WGMMA(shape_and_types, count, inputs, flags) \
     asm volatile("{ .reg .pred adds; setp.ne.b32 adds, " inputs ";\n" \
@@ -106,8 +114,16 @@ __device__ void wgmma(float (&sums)[COUNT], uint64_t a, uint64_t b, bool adds)
         WGMMA_IN_FORMAT(64, 32, "%32", "%33", "%34", "%35", "%36")
     } else if constexpr (COUNT == 64) {
         WGMMA_IN_FORMAT(128, 64, "%64", "%65", "%66", "%67", "%68")
+    } else if constexpr (COUNT == 96) {
+        WGMMA_IN_FORMAT(192, 96, "%96", "%97", "%98", "%99", "%100")
+    } else if constexpr (COUNT == 36) {
+        WGMMA_IN_FORMAT(72, 36, "%36", "%37", "%38", "%39", "%40")
+    } else if constexpr (COUNT == 68) {
+        WGMMA_IN_FORMAT(136, 68, "%68", "%69", "%70", "%71", "%72")
+    } else if constexpr (COUNT == 100) {
+        WGMMA_IN_FORMAT(200, 100, "%100", "%101", "%102", "%103", "%104")
     } else {
-        static_assert(COUNT == 128, "the columns are 64, 128 or 256");
+        static_assert(COUNT == 128, "no list of registers has this length");
         WGMMA_IN_FORMAT(256, 128, "%128", "%129", "%130", "%131", "%132")
     }
 }

@@ -1,6 +1,7 @@
 /* The dense layer. The products' own tests have their many paths.
  * Library: dense activation column_sum matmul
  */
+#include "kernels/dense_group.h"
 #include "reference/reference.h"
 #include "support.h"
 
@@ -129,6 +130,23 @@ static double gradient_error(const ww_dense_args *shape, int64_t terms)
     return 2e-5 + (is_rounded ? each * sqrt((double)terms) : 0);
 }
 
+static void check_gradients(Layer *layer)
+{
+    reference_gradients(layer);
+    const ww_dense_args *shape = &layer->shape;
+    for (Name name = GRAD_INPUT; name < NAME_COUNT; name++) {
+        Array *array = &layer->arrays[name];
+        for (int64_t i = 0; name != GRAD_INPUT && shape->accumulate && i < array->count; i++) {
+            layer->expected[name][i] += array->host[i];
+        }
+        int64_t terms = name == GRAD_INPUT ? shape->outputs : shape->rows;
+        if (!layer->is_left_out[name]) {
+            assert_array_close(NAMES[name], array, layer->expected[name],
+                               name == GRAD_BIAS ? 2e-5 : gradient_error(shape, terms));
+        }
+    }
+}
+
 static void check_layer(Layer layer, int64_t offset, bool is_in_graph)
 {
     layer_create(&layer, offset);
@@ -149,18 +167,7 @@ static void check_layer(Layer layer, int64_t offset, bool is_in_graph)
     for (int64_t i = 0; i < layer.arrays[BEFORE].count; i++) {
         layer.expected[BEFORE][i] = layer.arrays[BEFORE].host[i];
     }
-    reference_gradients(&layer);
-    for (Name name = GRAD_INPUT; name < NAME_COUNT; name++) {
-        Array *array = &layer.arrays[name];
-        for (int64_t i = 0; name != GRAD_INPUT && layer.shape.accumulate && i < array->count; i++) {
-            layer.expected[name][i] += array->host[i];
-        }
-        int64_t terms = name == GRAD_INPUT ? layer.shape.outputs : layer.shape.rows;
-        if (!layer.is_left_out[name]) {
-            assert_array_close(NAMES[name], array, layer.expected[name],
-                               name == GRAD_BIAS ? 2e-5 : gradient_error(&layer.shape, terms));
-        }
-    }
+    check_gradients(&layer);
     layer_free(&layer);
 }
 
@@ -211,6 +218,82 @@ static void takes_empty_single_and_long_batches(void **state)
         layer.shape.inputs = shapes[i / 3][1];
         layer.shape.outputs = shapes[i / 3][2];
         check_layer(layer, 0, false);
+    }
+}
+
+typedef struct Group {
+    Layer layers[MAX_GROUP_LAYERS + 2];
+    ww_dense_args args[MAX_GROUP_LAYERS + 2];
+    int count;
+} Group;
+
+static void add_to_group(Group *group, ww_dense_args shape, int64_t offset)
+{
+    Layer *layer = &group->layers[group->count];
+    *layer = (Layer){.shape = shape};
+    layer->shape.weight_is_transposed = random_between(0, 1);
+    layer->shape.accumulate = random_between(0, 1);
+    layer->is_left_out[GRAD_INPUT] = true;
+    layer->is_left_out[GRAD_BIAS] = !random_between(0, 3);
+    layer_create(layer, offset);
+    group->args[group->count++] = args_of(layer, true);
+}
+
+static void check_group(Group *group, Array *workspace)
+{
+    for (int i = 0; i < group->count; i++) {
+        check_gradients(&group->layers[i]);
+        layer_free(&group->layers[i]);
+    }
+    array_free(workspace);
+}
+
+/* In some trials a layer's type, width or pointers keep it from sharing a launch. */
+static void takes_the_gradients_of_several_layers(void **state)
+{
+    (void)state;
+    for (int trial = 0; trial < 8; trial++) {
+        Group group = {0};
+        ww_dense_args shape = {.rows = random_between(0, 150)};
+        for (int64_t left = trial ? random_between(1, 4) : MAX_GROUP_LAYERS + 2; left--;) {
+            bool is_odd = trial > 3 && !random_between(0, 2);
+            shape.type = is_odd && trial == 4 ? WW_F32 : (trial % 2 ? WW_F16 : WW_BF16);
+            shape.inputs = 8 * random_between(1, 10) + (is_odd && trial == 5);
+            shape.outputs = 8 * random_between(1, 10);
+            add_to_group(&group, shape, is_odd && trial > 5);
+        }
+        size_t bytes = ww_dense_gradients_workspace_bytes(group.args, group.count);
+        Array workspace = array_of_nan(WW_F32, (int64_t)(bytes / sizeof(float)), trial % 2);
+        assert_int_equal(ww_dense_gradients(group.args, group.count, workspace.device, bytes, NULL),
+                         WW_SUCCESS);
+        check_group(&group, &workspace);
+    }
+    assert_refused(ww_dense_gradients(NULL, 1, NULL, 0, NULL), "layers");
+    assert_refused(ww_dense_gradients(NULL, -1, NULL, 0, NULL), "count");
+}
+
+/* Left to itself, the library chooses these only for sizes that the simulator is too slow for. */
+static void takes_every_plan_for_a_group(void **state)
+{
+    (void)state;
+    ww_dense_args shape = {.type = WW_BF16, .rows = 300, .inputs = 200, .outputs = 72};
+    if (!shape_suits_group(&shape, &shape)) {
+        print_message("only Hopper has these kernels\n");
+        skip();
+    }
+    const GroupPlan plans[] = {{2, 5}, {3, 5}, {2, 3}, {3, 2}, {1, 1}};
+    for (size_t i = 0; i < sizeof plans / sizeof plans[0]; i++) {
+        Group group = {0};
+        if (plans[i].panels == 1) { /* a wave of whole tiles comes before the split ones */
+            shape = (ww_dense_args){.type = WW_F16, .rows = 70, .inputs = 8, .outputs = 8600};
+        }
+        add_to_group(&group, shape, 0);
+        add_to_group(&group, (ww_dense_args){shape.type, shape.rows, 16, 200}, 0);
+        size_t bytes = group_workspace_bytes(group.args, group.count, plans[i]);
+        Array workspace = array_of_nan(WW_F32, (int64_t)(bytes / sizeof(float)), 1);
+        assert_int_equal(launch_group(group.args, group.count, plans[i], workspace.device, NULL),
+                         WW_SUCCESS);
+        check_group(&group, &workspace);
     }
 }
 
@@ -303,6 +386,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(takes_any_shape_and_options),
         cmocka_unit_test(takes_empty_single_and_long_batches),
+        cmocka_unit_test(takes_the_gradients_of_several_layers),
+        cmocka_unit_test(takes_every_plan_for_a_group),
         cmocka_unit_test(repeats_to_the_bit),
         cmocka_unit_test(has_the_gradients_of_finite_differences),
         cmocka_unit_test(names_a_bad_argument),
