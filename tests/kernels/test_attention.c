@@ -1,0 +1,452 @@
+#include "reference/attention.h"
+#include "support.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef enum Layout {
+    DENSE,      /* by leaving the strides zero */
+    HEAD_MAJOR, /* [batch][head][token] with room for more tokens, as a KV cache has */
+    PACKED,     /* a token's row is three times as wide, as a QKV product's is */
+    ODD_ROWS,   /* a gap of one element after each token, which spoils the alignment */
+    LAYOUT_COUNT
+} Layout;
+
+enum { QUERY, KEY, VALUE, OUTPUT, ROLES };
+
+typedef struct Case {
+    ww_type type;
+    int64_t batch, heads, queries, keys, head_size;
+    bool is_causal;
+    const int32_t *key_lengths;
+    Layout layout;
+    float scale;
+    float magnitude;   /* of the queries and the keys, if not 2 */
+    float mean;        /* added to each query, and taken from each key */
+    int64_t offset;    /* of every pointer */
+    unsigned unwanted; /* a bit for each role whose gradient is NULL */
+    bool is_graph;
+} Case;
+
+/* An array in the case's layout. Its gaps hold NaN, which must be neither read nor overwritten. */
+typedef struct Tensor {
+    Array array;
+    ww_attention_strides strides;
+    int64_t tokens, count;
+    float *dense;     /* an input's values, for the reference */
+    double *expected; /* a result's, from the reference */
+} Tensor;
+
+static int64_t index_in(Case c, const Tensor *tensor, int64_t dense_index)
+{
+    int64_t row = dense_index / c.head_size;
+    return row / c.heads / tensor->tokens * tensor->strides.batch +
+           row / c.heads % tensor->tokens * tensor->strides.token +
+           row % c.heads * tensor->strides.head + dense_index % c.head_size;
+}
+
+static Tensor tensor_of_nan(Case c, int role)
+{
+    int64_t tokens = role == KEY || role == VALUE ? c.keys : c.queries;
+    int64_t size = c.head_size;
+    int64_t width = c.heads * size;
+    int64_t room = tokens + role; /* so that no two roles have the same strides */
+    const ww_attention_strides strides[] = {
+        [DENSE] = {tokens * width, width, size},
+        [HEAD_MAJOR] = {room * width, size, room * size},
+        [PACKED] = {tokens * 3 * width, 3 * width, size},
+        [ODD_ROWS] = {tokens * (width + 1), width + 1, size},
+    };
+    Tensor tensor = {.strides = strides[c.layout == PACKED && role == OUTPUT ? DENSE : c.layout],
+                     .tokens = tokens,
+                     .count = c.batch * tokens * width};
+    int64_t extent = tensor.count ? index_in(c, &tensor, tensor.count - 1) + 1 : 0;
+    tensor.array = array_of_nan(c.type, extent, c.offset);
+    tensor.dense = calloc((size_t)tensor.count + 1, sizeof *tensor.dense);
+    tensor.expected = calloc((size_t)tensor.count + 1, sizeof *tensor.expected);
+    return tensor;
+}
+
+static Tensor tensor_random(Case c, int role)
+{
+    Tensor tensor = tensor_of_nan(c, role);
+    float magnitude = role > KEY ? 1 : c.magnitude ? c.magnitude : 2;
+    float mean = role == QUERY ? c.mean : role == KEY ? -c.mean : 0;
+    for (int64_t i = 0; i < tensor.count; i++) {
+        float value = mean + magnitude * (float)random_between(-128, 128) / 128;
+        tensor.dense[i] = rounded_to(c.type, value);
+        tensor.array.host[index_in(c, &tensor, i)] = tensor.dense[i];
+    }
+    array_upload(&tensor.array);
+    return tensor;
+}
+
+static void tensor_free(Tensor *tensor)
+{
+    array_free(&tensor->array);
+    free(tensor->dense);
+    free(tensor->expected);
+}
+
+static void assert_tensor_close(Case c, const char *name, Tensor *tensor, double error)
+{
+    double *expected = calloc((size_t)tensor->array.count + 1, sizeof *expected);
+    for (int64_t i = 0; i < tensor->array.count; i++) {
+        expected[i] = NAN;
+    }
+    for (int64_t i = 0; i < tensor->count; i++) {
+        expected[index_in(c, tensor, i)] = tensor->expected[i];
+    }
+    char label[160];
+    snprintf(label, sizeof label, "%s (%d x %d heads of %d, %d queries, %d keys, causal %d)", name,
+             (int)c.batch, (int)c.heads, (int)c.head_size, (int)c.queries, (int)c.keys,
+             c.is_causal);
+    assert_array_close(label, &tensor->array, expected, error);
+    free(expected);
+}
+
+/* The forward pass's four arrays, and the backward pass's. */
+typedef struct Problem {
+    ww_attention_args args;
+    Tensor values[ROLES], grads[ROLES];
+    Array log_sum_exp, workspace, key_lengths;
+} Problem;
+
+static Problem problem_create(Case c)
+{
+    Problem p = {.log_sum_exp = array_of_nan(WW_F32, c.batch * c.heads * c.queries, c.offset),
+                 .key_lengths = array_of_nan(WW_F32, c.key_lengths ? c.batch : 0, 0)};
+    for (int role = 0; role < ROLES; role++) {
+        p.values[role] = role == OUTPUT ? tensor_of_nan(c, role) : tensor_random(c, role);
+        p.grads[role] = role == OUTPUT ? tensor_random(c, role) : tensor_of_nan(c, role);
+    }
+    p.args = (ww_attention_args){c.type, c.batch,     c.heads, c.queries,
+                                 c.keys, c.head_size, c.scale, c.is_causal};
+    if (c.layout != DENSE) {
+        p.args.query_strides = p.values[QUERY].strides;
+        p.args.key_strides = p.values[KEY].strides;
+        p.args.value_strides = p.values[VALUE].strides;
+        p.args.output_strides = p.values[OUTPUT].strides;
+    }
+    p.workspace = array_of_nan(WW_F32, (int64_t)ww_attention_workspace_bytes(&p.args) / 4, 1);
+    if (c.key_lengths) {
+        cudaMemcpy(p.key_lengths.device, c.key_lengths, (size_t)c.batch * sizeof(int32_t),
+                   cudaMemcpyHostToDevice);
+    }
+    p.args.key_lengths = p.key_lengths.device;
+    p.args.query = p.values[QUERY].array.device;
+    p.args.key = p.values[KEY].array.device;
+    p.args.value = p.values[VALUE].array.device;
+    p.args.output = p.values[OUTPUT].array.device;
+    p.args.log_sum_exp = p.log_sum_exp.device;
+    p.args.grad_output = p.grads[OUTPUT].array.device;
+    p.args.grad_query = c.unwanted & 1 << QUERY ? NULL : p.grads[QUERY].array.device;
+    p.args.grad_key = c.unwanted & 1 << KEY ? NULL : p.grads[KEY].array.device;
+    p.args.grad_value = c.unwanted & 1 << VALUE ? NULL : p.grads[VALUE].array.device;
+    return p;
+}
+
+static void problem_free(Problem *p)
+{
+    for (int role = 0; role < ROLES; role++) {
+        tensor_free(&p->values[role]);
+        tensor_free(&p->grads[role]);
+    }
+    array_free(&p->log_sum_exp);
+    array_free(&p->workspace);
+    array_free(&p->key_lengths);
+}
+
+static void enqueue_both(void *context, cudaStream_t stream)
+{
+    Problem *p = context;
+    size_t bytes = (size_t)p->workspace.count * sizeof(float);
+    assert_int_equal(ww_attention_forward(&p->args, NULL, 0, stream), WW_SUCCESS);
+    assert_int_equal(ww_attention_backward(&p->args, p->workspace.device, bytes, stream),
+                     WW_SUCCESS);
+}
+
+/* The tensor cores take the weights and their gradients rounded to the type, and the backward pass
+ * starts from the rounded output. A score has the error of a float of its size, and so do the
+ * weights. The gradients of the queries and keys grow with the keys and queries. */
+static void compare_with_reference(Case c, Problem *p)
+{
+    AttentionInputs inputs = {p->values[QUERY].dense, p->values[KEY].dense, p->values[VALUE].dense,
+                              c.key_lengths};
+    AttentionGradients gradients = {p->grads[QUERY].expected, p->grads[KEY].expected,
+                                    p->grads[VALUE].expected};
+    double *log_sum_exp = calloc((size_t)p->log_sum_exp.count + 1, sizeof *log_sum_exp);
+    reference_attention_forward(&p->args, inputs, p->values[OUTPUT].expected, log_sum_exp);
+    reference_attention_backward(&p->args, inputs, p->grads[OUTPUT].dense, gradients);
+
+    const double roundings[] = {[WW_F32] = 3e-6, [WW_F16] = 5e-4, [WW_BF16] = 4e-3};
+    double largest = fmax(c.magnitude, 2) + c.mean;
+    double score_error = fmin(1e-7 * largest * largest * sqrt((double)c.head_size), 4e-3);
+    double error = roundings[c.type] + score_error;
+    assert_tensor_close(c, "output", &p->values[OUTPUT], error);
+    assert_array_close("log_sum_exp", &p->log_sum_exp, log_sum_exp, 1e-5);
+    const char *names[] = {"grad_query", "grad_key", "grad_value"};
+    for (int role = QUERY; role <= VALUE; role++) {
+        if (!(c.unwanted & 1 << role)) {
+            double growth = role == VALUE ? 4 : 2 * largest;
+            assert_tensor_close(c, names[role], &p->grads[role], growth * error);
+        }
+    }
+    free(log_sum_exp);
+}
+
+static void check_attention(Case c)
+{
+    Problem p = problem_create(c);
+    if (c.is_graph) {
+        run_as_graph(enqueue_both, &p);
+    } else {
+        enqueue_both(&p, NULL);
+    }
+    compare_with_reference(c, &p);
+    problem_free(&p);
+}
+
+static void takes_each_head_size_of_the_tensor_cores(void **state)
+{
+    (void)state;
+    for (ww_type type = WW_F16; type <= WW_BF16; type++) {
+        for (int size = 32; size <= 128; size *= 2) {
+            check_attention((Case){type, 1, 2, 70, 45, size, .layout = HEAD_MAJOR});
+            check_attention((Case){type, 1, 1, 131, 131, size, true, .layout = PACKED});
+        }
+    }
+}
+
+/* Several blocks a head, and more tiles than any pipeline has stages. */
+static void takes_long_sequences(void **state)
+{
+    (void)state;
+    check_attention((Case){WW_F16, 1, 1, 400, 400, 64, true, .layout = PACKED});
+    check_attention((Case){WW_F16, 1, 1, 20, 700, 64, true});
+    check_attention((Case){WW_F16, 1, 1, 700, 20, 32});
+    check_attention((Case){WW_F16, 2, 2, 128, 128, 64, true});
+    check_attention((Case){WW_F32, 1, 1, 150, 150, 8, true});
+}
+
+static void takes_any_shape_at_any_alignment(void **state)
+{
+    (void)state;
+    const int64_t sizes[] = {1, 8, 13, 24, 32, 40, 64, 64, 72, 96, 128, 130};
+    for (int trial = 0; trial < 24; trial++) {
+        Case c = {(ww_type)((trial + trial / 12) % 3), random_between(1, 2), random_between(1, 3)};
+        c.head_size = sizes[trial % 12];
+        c.queries = random_between(1, 120 / (c.batch * c.heads));
+        c.keys = random_between(1, 120 / (c.batch * c.heads));
+        c.is_causal = random_between(0, 1);
+        const int32_t lengths[] = {(int32_t)random_between(0, c.keys), (int32_t)c.keys};
+        c.key_lengths = trial % 5 < 2 ? lengths : NULL;
+        c.layout = (Layout)random_between(0, LAYOUT_COUNT - 1);
+        c.scale = trial % 4 ? 0 : 0.05f;
+        c.offset = trial % 7 == 0;
+        check_attention(c);
+    }
+}
+
+static void takes_lengths_of_one_and_zero(void **state)
+{
+    (void)state;
+    for (ww_type type = WW_F32; type <= WW_F16; type++) {
+        check_attention((Case){type, 1, 1, 1, 1, 64, true});
+        check_attention((Case){type, 1, 2, 1, 77, 64, true, .layout = HEAD_MAJOR});
+        check_attention((Case){type, 1, 1, 9, 1, 32});
+        check_attention((Case){type, 2, 1, 5, 0, 64});
+        check_attention((Case){type, 2, 1, 0, 5, 64});
+        check_attention((Case){type, 0, 1, 5, 5, 64});
+        check_attention((Case){type, 1, 0, 5, 5, 64});
+    }
+}
+
+static void gives_zeros_where_all_is_masked(void **state)
+{
+    (void)state;
+    const int32_t lengths[] = {0, -3, 1, 1000};
+    for (ww_type type = WW_F32; type <= WW_F16; type++) {
+        check_attention((Case){type, 4, 1, 10, 20, 64, false, lengths});
+        check_attention((Case){type, 1, 1, 150, 9, 64, true}); /* most queries precede all keys */
+    }
+    check_attention((Case){WW_F16, 2, 1, 140, 140, 64, true, (const int32_t[]){64, 129}});
+    check_attention((Case){WW_F16, 1, 1, 30, 300, 128, false, (const int32_t[]){17}});
+}
+
+static void takes_huge_logits(void **state)
+{
+    (void)state;
+    for (ww_type type = WW_F32; type <= WW_BF16; type++) {
+        check_attention((Case){type, 1, 1, 70, 70, 64, true, .magnitude = 128});
+        /* Every score is far below zero, so a key of zeros in the padding would win. */
+        check_attention((Case){type, 1, 1, 20, 70, 64, .magnitude = 1, .mean = 8});
+        /* Scores of 10^9, whose last bit is worth more than exp can take. */
+        check_attention((Case){type, 1, 1, 20, 70, 24, .magnitude = 32768, .unwanted = 3});
+    }
+}
+
+static void leaves_out_the_gradients_that_are_null(void **state)
+{
+    (void)state;
+    for (unsigned unwanted = 1; unwanted < 8; unwanted++) {
+        ww_type type = unwanted == 2 || unwanted == 5 ? WW_F32 : WW_F16;
+        check_attention((Case){type, 1, 1, 9, 12, unwanted % 2 ? 32 : 64, .unwanted = unwanted});
+    }
+}
+
+static void runs_in_a_graph(void **state)
+{
+    (void)state;
+    check_attention(
+        (Case){WW_F16, 1, 2, 40, 40, 64, true, (const int32_t[]){33}, .is_graph = true});
+}
+
+static void repeats_to_the_bit(void **state)
+{
+    (void)state;
+    Problem p = problem_create((Case){WW_F16, 1, 1, 130, 260, 64});
+    Array *results[] = {&p.values[OUTPUT].array, &p.grads[QUERY].array, &p.grads[KEY].array,
+                        &p.grads[VALUE].array};
+    float *first[ROLES];
+    enqueue_both(&p, NULL);
+    for (int i = 0; i < ROLES; i++) {
+        array_download(results[i]);
+        first[i] = calloc((size_t)results[i]->count, sizeof(float));
+        memcpy(first[i], results[i]->host, (size_t)results[i]->count * sizeof(float));
+    }
+    enqueue_both(&p, NULL);
+    for (int i = 0; i < ROLES; i++) {
+        array_download(results[i]);
+        assert_memory_equal(first[i], results[i]->host, (size_t)results[i]->count * sizeof(float));
+        free(first[i]);
+    }
+    problem_free(&p);
+}
+
+/* Inference keeps no log_sum_exp, and may give every head the same keys by a stride of zero. */
+static void shares_keys_among_heads_in_inference(void **state)
+{
+    (void)state;
+    Case c = {WW_F16, 1, 3, 5, 50, 64, true};
+    Problem p = problem_create(c);
+    p.args.log_sum_exp = NULL;
+    p.args.key_strides = (ww_attention_strides){0, c.heads * c.head_size, 0};
+    float *keys = p.values[KEY].dense;
+    for (int64_t i = 0; i < p.values[KEY].count; i++) {
+        keys[i] = keys[i - i / c.head_size % c.heads * c.head_size];
+    }
+    AttentionInputs inputs = {p.values[QUERY].dense, keys, p.values[VALUE].dense};
+    reference_attention_forward(&p.args, inputs, p.values[OUTPUT].expected, NULL);
+    assert_int_equal(ww_attention_forward(&p.args, NULL, 0, NULL), WW_SUCCESS);
+    assert_tensor_close(c, "output", &p.values[OUTPUT], 5e-4);
+    problem_free(&p);
+}
+
+typedef struct Small {
+    Problem problem;
+    AttentionInputs inputs;
+} Small;
+
+static double loss_of(void *context)
+{
+    Small *small = context;
+    Tensor *output = &small->problem.values[OUTPUT];
+    reference_attention_forward(&small->problem.args, small->inputs, output->expected, NULL);
+    return weighted_loss(output->expected, small->problem.grads[OUTPUT].dense, output->count);
+}
+
+static void the_reference_agrees_with_finite_differences(void **state)
+{
+    (void)state;
+    for (int is_causal = 0; is_causal <= 1; is_causal++) {
+        Case c = {WW_F32, 2, 2, 5, 4, 3, is_causal, (const int32_t[]){4, 2}};
+        Small small = {problem_create(c)};
+        Tensor *values = small.problem.values;
+        Tensor *grads = small.problem.grads;
+        small.inputs = (AttentionInputs){values[QUERY].dense, values[KEY].dense,
+                                         values[VALUE].dense, c.key_lengths};
+        AttentionGradients gradients = {grads[QUERY].expected, grads[KEY].expected,
+                                        grads[VALUE].expected};
+        reference_attention_backward(&small.problem.args, small.inputs, grads[OUTPUT].dense,
+                                     gradients);
+        const char *names[] = {"query", "key", "value"};
+        for (int role = QUERY; role <= VALUE; role++) {
+            assert_gradient(names[role], loss_of, &small, values[role].dense, grads[role].expected,
+                            values[role].count);
+        }
+        problem_free(&small.problem);
+    }
+}
+
+static void needs_memory_linear_in_the_length(void **state)
+{
+    (void)state;
+    ww_attention_args args = {WW_BF16, 1, 1, 1 << 20, 1 << 20, 64};
+    assert_in_range(ww_attention_workspace_bytes(&args), 1, (size_t)512 << 20);
+}
+
+static ww_status forward(ww_attention_args args)
+{
+    return ww_attention_forward(&args, NULL, 0, NULL);
+}
+
+static void names_a_bad_argument(void **state)
+{
+    (void)state;
+    assert_refused(ww_attention_forward(NULL, NULL, 0, NULL), "args is NULL");
+    assert_refused(forward((ww_attention_args){(ww_type)9}), "type");
+    assert_refused(forward((ww_attention_args){.batch = -1}), "batch");
+    assert_refused(forward((ww_attention_args){.heads = -1}), "heads");
+    assert_refused(forward((ww_attention_args){.queries = 1LL << 31}), "queries");
+    assert_refused(forward((ww_attention_args){.keys = -1}), "keys");
+    assert_refused(forward((ww_attention_args){.head_size = -1}), "head_size");
+    assert_refused(forward((ww_attention_args){.scale = -1}), "scale");
+    assert_refused(forward((ww_attention_args){.scale = NAN}), "scale");
+    assert_refused(forward((ww_attention_args){WW_F16, 1 << 30, 1 << 30, 9, 9, 8}), "elements");
+
+    float memory[2];
+    ww_attention_args args = {WW_F32, 1, 2, 3, 3, 4};
+    assert_refused(forward(args), "query is NULL");
+    args.query = args.key = memory;
+    assert_refused(forward(args), "value is NULL");
+    args.value = memory;
+    args.output = (char *)memory + 2;
+    assert_refused(forward(args), "output is not aligned");
+    args.output = memory;
+    args.output_strides = (ww_attention_strides){24, 8, 2};
+    assert_refused(forward(args), "rows of output overlap");
+    args.output_strides.head = -4;
+    assert_refused(forward(args), "output_strides");
+    args.output_strides.head = 4;
+    assert_refused(ww_attention_backward(&args, NULL, 0, NULL), "grad_output is NULL");
+    args.grad_output = memory;
+    assert_refused(ww_attention_backward(&args, NULL, 0, NULL), "log_sum_exp is NULL");
+    args.log_sum_exp = memory;
+    assert_refused(ww_attention_backward(&args, memory, 8, NULL), "workspace");
+    args.grad_key = memory;
+    args.key_strides = (ww_attention_strides){12, 4, 0};
+    assert_refused(ww_attention_backward(&args, NULL, 0, NULL), "rows of grad_key overlap");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(takes_each_head_size_of_the_tensor_cores),
+        cmocka_unit_test(takes_long_sequences),
+        cmocka_unit_test(takes_any_shape_at_any_alignment),
+        cmocka_unit_test(takes_lengths_of_one_and_zero),
+        cmocka_unit_test(gives_zeros_where_all_is_masked),
+        cmocka_unit_test(takes_huge_logits),
+        cmocka_unit_test(leaves_out_the_gradients_that_are_null),
+        cmocka_unit_test(runs_in_a_graph),
+        cmocka_unit_test(repeats_to_the_bit),
+        cmocka_unit_test(shares_keys_among_heads_in_inference),
+        cmocka_unit_test(the_reference_agrees_with_finite_differences),
+        cmocka_unit_test(needs_memory_linear_in_the_length),
+        cmocka_unit_test(names_a_bad_argument),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
