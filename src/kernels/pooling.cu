@@ -1,4 +1,5 @@
 /* Pooling's arguments and launches. */
+#include "kernels/check_range.h"
 #include "kernels/launch.cuh"
 #include "kernels/pooling_halving.cuh"
 
@@ -47,16 +48,6 @@ static int64_t output_vectors(const ww_pooling_args *args)
 static int index_bits_of(const ww_pooling_args *args)
 {
     return index_bits_for((int64_t)args->window_height * args->window_width);
-}
-
-static ww_status check_range(const char *operation, const char *prefix, const char *name,
-                             int64_t value, int64_t least, int64_t most)
-{
-    if (value < least || value > most) {
-        return ww_refuse(operation, "%s%s is %lld, and must be from %lld to %lld", prefix, name,
-                         (long long)value, (long long)least, (long long)most);
-    }
-    return WW_SUCCESS;
 }
 
 static ww_status check_side(const char *operation, Side side)

@@ -119,10 +119,54 @@ __device__ inline void tma_store(const CUtensorMap *map, Place place, const void
                  : "memory");
 }
 
+/* Where a box starts in a grid of four axes. For a load, that may be before the grid's start. */
+typedef struct Corner {
+    int at[4];
+} Corner;
+
+__device__ inline void tma_load(void *to, const CUtensorMap *map, Corner corner, Mbarrier *barrier)
+{
+    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes "
+                 "[%0], [%1, {%2, %3, %4, %5}], [%6];"
+                 :
+                 : "r"(shared_address(to)), "l"(map), "r"(corner.at[0]), "r"(corner.at[1]),
+                   "r"(corner.at[2]), "r"(corner.at[3]), "r"(shared_address(barrier))
+                 : "memory");
+}
+
+__device__ inline void tma_store(const CUtensorMap *map, Corner corner, const void *from)
+{
+    asm volatile("cp.async.bulk.tensor.4d.global.shared::cta.bulk_group "
+                 "[%0, {%1, %2, %3, %4}], [%5];\n"
+                 "cp.async.bulk.commit_group;"
+                 :
+                 : "l"(map), "r"(corner.at[0]), "r"(corner.at[1]), "r"(corner.at[2]),
+                   "r"(corner.at[3]), "r"(shared_address(from))
+                 : "memory");
+}
+
+/* Fills a box from the tensor cores' sums, where the box's rows are their columns. It is
+ * store_matrices with each matrix transposed. */
+__device__ inline void store_transposed_matrices(void *row, const unsigned words[4])
+{
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};"
+                 :
+                 : "r"(shared_address(row)), "r"(words[0]), "r"(words[1]), "r"(words[2]),
+                   "r"(words[3])
+                 : "memory");
+}
+
 /* Waits until all of this thread's stores but the latest PENDING have read their shared memory. */
 template <int PENDING> __device__ void wait_for_tma_stores(void)
 {
     asm volatile("cp.async.bulk.wait_group.read %0;" : : "n"(PENDING) : "memory");
+}
+
+/* A barrier for so many threads, in whole warps. It is numbered from 1 to 15, since __syncthreads
+ * has 0. */
+__device__ inline void sync_some(unsigned number, unsigned threads)
+{
+    asm volatile("bar.sync %0, %1;" : : "r"(number), "r"(threads) : "memory");
 }
 
 /* A barrier for every thread of the cluster. */

@@ -13,7 +13,7 @@ static cudaError_t find_encoder(Encoder *encoder)
 #endif
 }
 
-ww_status ww_map_tensor(const char *operation, ww_tensor tensor, CUtensorMap *map)
+static ww_status map_axes(const char *operation, ww_grid grid, int axes, CUtensorMap *map)
 {
     static const CUtensorMapDataType types[] = {[WW_F32] = CU_TENSOR_MAP_DATA_TYPE_TFLOAT32,
                                                 [WW_F16] = CU_TENSOR_MAP_DATA_TYPE_FLOAT16,
@@ -22,14 +22,19 @@ ww_status ww_map_tensor(const char *operation, ww_tensor tensor, CUtensorMap *ma
     if (!encode) {
         WW_TRY(ww_check_cuda(operation, find_encoder(&encode)));
     }
-    size_t element = ww_type_bytes(tensor.type);
-    int64_t batch_stride = tensor.batches > 1 ? tensor.batch_stride : tensor.stride;
-    cuuint64_t sizes[] = {tensor.columns, tensor.rows, tensor.batches};
-    cuuint64_t strides[] = {tensor.stride * element, batch_stride * element};
-    cuuint32_t box[] = {128 / element, tensor.box_rows, 1};
-    cuuint32_t steps[] = {1, 1, 1};
+    size_t element = ww_type_bytes(grid.type);
+    cuuint64_t sizes[WW_GRID_AXES] = {grid.sizes[0]};
+    cuuint64_t strides[WW_GRID_AXES - 1] = {0};
+    cuuint32_t box[WW_GRID_AXES] = {128 / element};
+    cuuint32_t steps[WW_GRID_AXES] = {1};
+    for (int axis = 1; axis < axes; axis++) {
+        sizes[axis] = grid.sizes[axis];
+        strides[axis - 1] = grid.strides[axis - 1] * element;
+        steps[axis] = ww_max(grid.steps[axis - 1], 1);
+        box[axis] = grid.box[axis - 1] * steps[axis];
+    }
     CUresult result =
-        encode ? encode(map, types[tensor.type], 3, (void *)tensor.data, sizes, strides, box, steps,
+        encode ? encode(map, types[grid.type], axes, (void *)grid.data, sizes, strides, box, steps,
                         CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
                         CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE)
                : CUDA_ERROR_NOT_FOUND;
@@ -38,4 +43,20 @@ ww_status ww_map_tensor(const char *operation, ww_tensor tensor, CUtensorMap *ma
         return WW_CUDA_ERROR;
     }
     return WW_SUCCESS;
+}
+
+ww_status ww_map_tensor(const char *operation, ww_tensor tensor, CUtensorMap *map)
+{
+    ww_grid grid = {
+        .data = tensor.data,
+        .type = tensor.type,
+        .sizes = {tensor.columns, tensor.rows, tensor.batches},
+        .strides = {tensor.stride, tensor.batches > 1 ? tensor.batch_stride : tensor.stride},
+        .box = {tensor.box_rows, 1}};
+    return map_axes(operation, grid, 3, map);
+}
+
+ww_status ww_map_grid(const char *operation, ww_grid grid, CUtensorMap *map)
+{
+    return map_axes(operation, grid, WW_GRID_AXES, map);
 }
