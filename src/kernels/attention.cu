@@ -5,6 +5,7 @@
 
 /* The fastest first. */
 static const AttentionEngine *(*const engines[])(void) = {
+    attention_mma_engine,
     attention_plain_engine,
 };
 enum { ENGINE_COUNT = sizeof engines / sizeof engines[0], WORKSPACE_ALIGNMENT = 128 };
