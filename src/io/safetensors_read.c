@@ -1,6 +1,6 @@
 /* Believes nothing in a header until it has been checked against the file. */
+#include "io/reading.h"
 #include "io/safetensors.h"
-#include "kernels/host.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,15 +16,15 @@ static ww_status map_descriptor(int descriptor, Safetensors *file)
 {
     struct stat status;
     if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode)) {
-        return ww_refuse(file->path, "it is a folder, a pipe or a device, and not a file");
+        return FILE_ERROR(file->path, "it is a folder, a pipe or a device, and not a file");
     }
     if (status.st_size <= LENGTH_BYTES) {
-        return ww_refuse(file->path, "with %d bytes, it is too short to be a safetensors file",
-                         (int)status.st_size);
+        return FILE_ERROR(file->path, "with %d bytes, it is too short to be a safetensors file",
+                          (int)status.st_size);
     }
     void *mapped = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     if (mapped == MAP_FAILED) {
-        return ww_refuse(file->path, "cannot read it: %s", strerror(errno));
+        return FILE_ERROR(file->path, "cannot read it: %s", strerror(errno));
     }
     file->mapped = mapped;
     file->bytes = status.st_size;
@@ -35,7 +35,7 @@ static ww_status map_file(Safetensors *file)
 {
     int descriptor = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0) {
-        return ww_refuse(file->path, "cannot read it: %s", strerror(errno));
+        return FILE_ERROR(file->path, "cannot read it: %s", strerror(errno));
     }
     ww_status status = map_descriptor(descriptor, file);
     close(descriptor);
@@ -50,7 +50,7 @@ static ww_status refuse_format(const Safetensors *file)
     } else if (memcmp(file->mapped, "version h", 9) == 0) {
         hint = ": it is a Git LFS pointer, so fetch the real one with `git lfs pull`";
     }
-    return ww_refuse(file->path, "it is not a safetensors file%s", hint);
+    return FILE_ERROR(file->path, "it is not a safetensors file%s", hint);
 }
 
 static ww_status parse_header(Safetensors *file, uint64_t *length)
@@ -61,14 +61,14 @@ static ww_status parse_header(Safetensors *file, uint64_t *length)
         return refuse_format(file);
     }
     if (*length > file->bytes - LENGTH_BYTES) {
-        return ww_refuse(file->path, "it is cut short: its header needs %zu bytes, and it has %zu",
-                         (size_t)*length + LENGTH_BYTES, file->bytes);
+        return FILE_ERROR(file->path, "it is cut short: its header needs %zu bytes, and it has %zu",
+                          (size_t)*length + LENGTH_BYTES, file->bytes);
     }
     json_error_t error;
     file->header = json_loadb(text, *length, JSON_REJECT_DUPLICATES, &error);
     if (!file->header) {
-        return ww_refuse(file->path, "its header is damaged at byte %d: %s",
-                         error.position + LENGTH_BYTES, error.text);
+        return FILE_ERROR(file->path, "its header is damaged at byte %d: %s",
+                          error.position + LENGTH_BYTES, error.text);
     }
     return WW_SUCCESS;
 }
@@ -110,25 +110,25 @@ static ww_status parse_tensor(const Safetensors *file, json_t *entry, size_t dat
     json_int_t end;
     if (json_unpack(entry, "{s:s, s:o, s:[II!]}", "dtype", &type, "shape", &shape, "data_offsets",
                     &begin, &end) != 0) {
-        return ww_refuse(file->path, "tensor '%s' lacks a dtype, a shape or two data_offsets",
-                         tensor->name);
+        return FILE_ERROR(file->path, "tensor '%s' lacks a dtype, a shape or two data_offsets",
+                          tensor->name);
     }
     if (!parse_type(type, tensor)) {
-        return ww_refuse(file->path, "tensor '%s' has the type %s, which is not supported",
-                         tensor->name, type);
+        return FILE_ERROR(file->path, "tensor '%s' has the type %s, which is not supported",
+                          tensor->name, type);
     }
     if (!parse_shape(shape, tensor)) {
-        return ww_refuse(file->path, "tensor '%s' has an impossible shape, or over %d dimensions",
-                         tensor->name, TENSOR_MAX_RANK);
+        return FILE_ERROR(file->path, "tensor '%s' has an impossible shape, or over %d dimensions",
+                          tensor->name, TENSOR_MAX_RANK);
     }
     if (begin < 0 || end < begin || (size_t)(end - begin) != tensor_bytes(tensor)) {
-        return ww_refuse(file->path, "tensor '%s' needs %zu bytes, and has offsets %lld to %lld",
-                         tensor->name, tensor_bytes(tensor), begin, end);
+        return FILE_ERROR(file->path, "tensor '%s' needs %zu bytes, and has offsets %lld to %lld",
+                          tensor->name, tensor_bytes(tensor), begin, end);
     }
     if ((size_t)end > file->bytes - data_start) {
-        return ww_refuse(file->path,
-                         "it is cut short: tensor '%s' ends at byte %zu, and the file has %zu",
-                         tensor->name, data_start + (size_t)end, file->bytes);
+        return FILE_ERROR(file->path,
+                          "it is cut short: tensor '%s' ends at byte %zu, and the file has %zu",
+                          tensor->name, data_start + (size_t)end, file->bytes);
     }
     tensor->data = (const char *)file->mapped + data_start + begin;
     return WW_SUCCESS;
@@ -142,7 +142,7 @@ static ww_status check_metadata(const Safetensors *file, json_t *metadata)
     json_object_foreach (metadata, key, value) {
         is_valid = is_valid && json_is_string(value);
     }
-    return is_valid ? WW_SUCCESS : ww_refuse(file->path, "its metadata is not a map of strings");
+    return is_valid ? WW_SUCCESS : FILE_ERROR(file->path, "its metadata is not a map of strings");
 }
 
 static int compare_places(const void *first, const void *second)
@@ -162,13 +162,13 @@ static ww_status check_coverage(Safetensors *file, size_t data_start)
     size_t next = data_start;
     for (size_t i = 0; i < file->count; i++) {
         if (file->tensors[i].data != (const char *)file->mapped + next) {
-            return ww_refuse(file->path, "tensor '%s' overlaps another, or comes after a gap",
-                             file->tensors[i].name);
+            return FILE_ERROR(file->path, "tensor '%s' overlaps another, or comes after a gap",
+                              file->tensors[i].name);
         }
         next += tensor_bytes(&file->tensors[i]);
     }
     if (next != file->bytes) {
-        return ww_refuse(file->path, "its last %zu bytes belong to no tensor", file->bytes - next);
+        return FILE_ERROR(file->path, "its last %zu bytes belong to no tensor", file->bytes - next);
     }
     return WW_SUCCESS;
 }
@@ -180,7 +180,7 @@ static ww_status open_file(Safetensors *file)
     WW_TRY(parse_header(file, &length));
     file->tensors = calloc(json_object_size(file->header) + 1, sizeof *file->tensors);
     if (!file->tensors) {
-        return ww_refuse(file->path, "there is not enough memory for its header");
+        return no_memory();
     }
     const char *name;
     json_t *entry;
@@ -199,7 +199,7 @@ static ww_status open_file(Safetensors *file)
 ww_status safetensors_open(const char *path, Safetensors *file)
 {
     *file = (Safetensors){.path = strdup(path)};
-    ww_status status = file->path ? open_file(file) : ww_refuse(path, "there is not enough memory");
+    ww_status status = file->path ? open_file(file) : no_memory();
     if (status != WW_SUCCESS) {
         safetensors_close(file);
     }
@@ -252,7 +252,7 @@ ww_status safetensors_read(const Safetensors *file, const StoredTensor *wanted, 
 {
     const StoredTensor *found = safetensors_find(file, wanted->name);
     if (!found) {
-        return ww_refuse(file->path, "it has no tensor '%s'", wanted->name);
+        return FILE_ERROR(file->path, "it has no tensor '%s'", wanted->name);
     }
     if (found->rank == wanted->rank &&
         memcmp(found->shape, wanted->shape, found->rank * sizeof *found->shape) == 0) {
@@ -266,6 +266,6 @@ ww_status safetensors_read(const Safetensors *file, const StoredTensor *wanted, 
     }
     Description has = describe(found);
     Description needs = describe(wanted);
-    return ww_refuse(file->path, "tensor '%s' is %s, and the model needs %s", wanted->name,
-                     has.text, needs.text);
+    return FILE_ERROR(file->path, "tensor '%s' is %s, and the model needs %s", wanted->name,
+                      has.text, needs.text);
 }

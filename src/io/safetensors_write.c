@@ -1,6 +1,6 @@
 #include "io/draft.h"
+#include "io/reading.h"
 #include "io/safetensors.h"
-#include "kernels/host.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -65,7 +65,7 @@ ww_status safetensors_write(const char *path, const StoredTensor *tensors, size_
     char *header = header_text(tensors, count, metadata);
     if (!header || strlen(header) > SAFETENSORS_MAX_HEADER_BYTES) {
         free(header);
-        return ww_refuse(path, "its header would be over 100 MB, or name a tensor twice");
+        return FILE_ERROR(path, "its header would be over 100 MB, or name a tensor twice");
     }
     Draft draft;
     bool is_open = draft_open(&draft, path, may_replace);
@@ -74,14 +74,14 @@ ww_status safetensors_write(const char *path, const StoredTensor *tensors, size_
     }
     bool is_written = is_open && draft_publish(&draft);
     free(header);
-    return is_written ? WW_SUCCESS : ww_refuse(path, "%s", draft.problem);
+    return is_written ? WW_SUCCESS : FILE_ERROR(path, "%s", draft.problem);
 }
 
 ww_status safetensors_check_write(const char *path, bool may_replace)
 {
     Draft draft;
     if (!draft_open(&draft, path, may_replace)) {
-        return ww_refuse(path, "%s", draft.problem);
+        return FILE_ERROR(path, "%s", draft.problem);
     }
     draft_discard(&draft);
     return WW_SUCCESS;

@@ -3,6 +3,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 static _Thread_local char last_error[1024];
 
@@ -11,14 +12,28 @@ const char *ww_last_error(void)
     return last_error;
 }
 
-ww_status ww_refuse(const char *operation, const char *format, ...)
+/* Through a copy, so that the new message may quote the old one. */
+static void keep(const char *format, va_list arguments)
 {
-    /* Through a copy, so that the new message may quote the old one. */
-    char cause[sizeof last_error / 2];
+    char message[sizeof last_error] = "";
+    vsnprintf(message, sizeof message, format, arguments);
+    memcpy(last_error, message, sizeof message);
+}
+
+ww_status ww_fail(ww_status status, const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(cause, sizeof cause, format, arguments);
+    keep(format, arguments);
     va_end(arguments);
-    snprintf(last_error, sizeof last_error, "%.500s: %s", operation, cause);
-    return WW_INVALID_ARGUMENT;
+    return status;
+}
+
+ww_status ww_refuse(const char *operation, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    keep(format, arguments);
+    va_end(arguments);
+    return ww_fail(WW_INVALID_ARGUMENT, "%s: %s", operation, last_error);
 }
