@@ -120,28 +120,29 @@ __device__ inline void tma_store(const CUtensorMap *map, Place place, const void
 }
 
 /* Where a box starts in a grid of four axes. For a load, that may be before the grid's start. */
-typedef struct Corner {
+typedef struct Place4d {
     int at[4];
-} Corner;
+} Place4d;
 
-__device__ inline void tma_load(void *to, const CUtensorMap *map, Corner corner, Mbarrier *barrier)
+__device__ inline void tma_load_4d(void *to, const CUtensorMap *map, Place4d place,
+                                   Mbarrier *barrier)
 {
     asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes "
                  "[%0], [%1, {%2, %3, %4, %5}], [%6];"
                  :
-                 : "r"(shared_address(to)), "l"(map), "r"(corner.at[0]), "r"(corner.at[1]),
-                   "r"(corner.at[2]), "r"(corner.at[3]), "r"(shared_address(barrier))
+                 : "r"(shared_address(to)), "l"(map), "r"(place.at[0]), "r"(place.at[1]),
+                   "r"(place.at[2]), "r"(place.at[3]), "r"(shared_address(barrier))
                  : "memory");
 }
 
-__device__ inline void tma_store(const CUtensorMap *map, Corner corner, const void *from)
+__device__ inline void tma_store_4d(const CUtensorMap *map, Place4d place, const void *from)
 {
     asm volatile("cp.async.bulk.tensor.4d.global.shared::cta.bulk_group "
                  "[%0, {%1, %2, %3, %4}], [%5];\n"
                  "cp.async.bulk.commit_group;"
                  :
-                 : "l"(map), "r"(corner.at[0]), "r"(corner.at[1]), "r"(corner.at[2]),
-                   "r"(corner.at[3]), "r"(shared_address(from))
+                 : "l"(map), "r"(place.at[0]), "r"(place.at[1]), "r"(place.at[2]), "r"(place.at[3]),
+                   "r"(shared_address(from))
                  : "memory");
 }
 
