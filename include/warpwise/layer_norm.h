@@ -37,6 +37,10 @@ typedef struct ww_layer_norm_args {
     void *grad_input;     /**< Optional. It is the gradient of `residual` too. */
     float *grad_weight, *grad_bias; /**< Each optional: `columns` floats. */
     bool accumulate;                /**< Adds to those two, which are otherwise overwritten. */
+
+    /** The backward pass writes `output` again, so that it need not be kept in between. It then
+     * reads `bias`. The values may differ from the first ones in their last place. */
+    bool rewrites_output;
 } ww_layer_norm_args;
 
 /** The scratch memory that the backward pass needs on the current device. */

@@ -10,6 +10,14 @@
 extern "C" {
 #endif
 
+/** What calls of cross-entropy add to, so that the host can read many batches' results at once. */
+typedef struct ww_loss_totals {
+    double loss;    /**< The sum of the rows' losses. */
+    int64_t labels; /**< That count. */
+    /** Rows whose label names the largest logit, or the first of several. */
+    int64_t right_answers;
+} ww_loss_totals;
+
 /** Start from zero and set the members by name. All pointers are to device memory. */
 typedef struct ww_cross_entropy_args {
     ww_type type;
@@ -25,16 +33,17 @@ typedef struct ww_cross_entropy_args {
     float *row_losses;      /**< Optional: the loss of each row. */
     const float *grad_loss; /**< Optional: a factor for the gradient, such as a loss scale. */
     void *grad_logits;      /**< Laid out like `logits`, and may be `logits`. */
+    ww_loss_totals *totals; /**< Optional: added to. */
 } ww_cross_entropy_args;
 
 /** The scratch memory that either pass needs. */
 WW_API size_t ww_cross_entropy_workspace_bytes(const ww_cross_entropy_args *args);
 
-/** Works out -log(softmax(row)[label]) for each row. Give `loss`, `row_losses` or both. */
+/** Works out -log(softmax(row)[label]) for each row. Give `loss`, `row_losses` or `totals`. */
 WW_API ww_status ww_cross_entropy_forward(const ww_cross_entropy_args *args, void *workspace,
                                           size_t workspace_bytes, ww_stream stream);
 
-/** Works out `grad_logits`, and in the same pass `loss` and `row_losses` if they are given. */
+/** Works out `grad_logits`, and in the same pass `loss`, `row_losses` and `totals` if given. */
 WW_API ww_status ww_cross_entropy_backward(const ww_cross_entropy_args *args, void *workspace,
                                            size_t workspace_bytes, ww_stream stream);
 

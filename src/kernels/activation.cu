@@ -1,6 +1,7 @@
 /* Activation functions on their own. Both passes are one kernel, which only memory holds back. */
 #include "kernels/activation_vector.cuh"
 #include "kernels/launch.cuh"
+#include "kernels/ptx.cuh"
 
 enum { THREADS = 256, LOADS_IN_FLIGHT = 2 };
 
@@ -29,6 +30,8 @@ template <typename T, Quantity QUANTITY>
 __global__ void __launch_bounds__(THREADS)
     apply(ww_activation function, const T *from, const T *factors, T *to, int64_t count)
 {
+    wait_for_previous_kernel();
+    allow_next_kernel();
     Packed<T> loaded[LOADS_IN_FLIGHT];
     Packed<T> loaded_factors[LOADS_IN_FLIGHT];
 #pragma unroll
@@ -63,7 +66,7 @@ static ww_status launch_apply(const char *operation, const ww_activation_args *a
     T *to = (T *)(quantity == VALUE ? args->output : args->grad_input);
     int64_t blocks =
         ww_ceil_div(skew_of(to) + args->count, LOADS_IN_FLIGHT * THREADS * VECTOR_ELEMENTS<T>);
-    return launch_kernel({operation, (unsigned)blocks, THREADS, 0, stream}, kernels[quantity],
+    return launch_kernel({operation, (unsigned)blocks, THREADS, 0, stream, true}, kernels[quantity],
                          args->activation, (const T *)from, (const T *)args->grad_output, to,
                          args->count);
 }

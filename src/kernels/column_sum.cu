@@ -124,7 +124,7 @@ ww_status launch_column_sum(const char *operation, ww_column_sum_args args, Slop
     }
     args.stride = args.stride ? args.stride : args.columns;
     Tiling tiling = tiling_for(&args);
-    Launch launch = {operation, 1, TEAM_BLOCK_THREADS, 0, stream};
+    Launch launch = {operation, 1, TEAM_BLOCK_THREADS, 0, stream, true};
     if (tiling.bands == 1 || !args.output) {
         return CALL_FOR_TYPE(args.type, launch_bands, launch, args, slope, tiling);
     }
@@ -133,7 +133,6 @@ ww_status launch_column_sum(const char *operation, ww_column_sum_args args, Slop
     args.output = workspace;
     args.accumulate = false;
     WW_TRY(CALL_FOR_TYPE(args.type, launch_bands, launch, args, slope, tiling));
-    launch.starts_early = true;
     return launch_bands<float>(launch, of_bands, Slope{}, one_band(&of_bands, SECTOR_BYTES));
 }
 

@@ -1,6 +1,7 @@
 /* Dropout. Both passes are one kernel: the gradient goes through the same mask as the input did. */
 #include "kernels/launch.cuh"
 #include "kernels/philox.cuh"
+#include "kernels/ptx.cuh"
 #include "kernels/vectors.cuh"
 
 #include <math.h>
@@ -43,6 +44,8 @@ __global__ void __launch_bounds__(THREADS)
                   bool is_aligned)
 {
     int64_t i = ((int64_t)blockIdx.x * THREADS + threadIdx.x) * VECTOR_ELEMENTS<T>;
+    wait_for_previous_kernel();
+    allow_next_kernel();
     mask.offset += mask.device_offset ? (uint64_t)*mask.device_offset : 0;
     if (is_aligned && i + VECTOR_ELEMENTS<T> <= count) {
         Packed<T> values = load_vector(&input[i]);
@@ -66,7 +69,7 @@ static ww_status launch_dropout(const char *operation, const ww_dropout_args *ar
     bool is_aligned = ww_is_aligned(input, VECTOR_BYTES) && ww_is_aligned(residual, VECTOR_BYTES) &&
                       ww_is_aligned(output, VECTOR_BYTES);
     int64_t tiles = ww_ceil_div(args->count, THREADS * VECTOR_ELEMENTS<T>);
-    Launch launch = {operation, (unsigned)tiles, THREADS, 0, stream};
+    Launch launch = {operation, (unsigned)tiles, THREADS, 0, stream, true};
     return launch_kernel(launch, drop_elements<T>, (const T *)input, (const T *)residual,
                          (T *)output, args->count, mask, is_aligned);
 }

@@ -78,7 +78,8 @@ static ww_status launch_gather(const char *operation, ww_embedding_args args, ww
         lanes *= 2;
     }
     dim3 block(lanes, GATHER_THREADS / lanes);
-    Launch launch = {operation, (unsigned)ww_ceil_div(args.tokens, block.y), block, 0, stream};
+    Launch launch = {operation, (unsigned)ww_ceil_div(args.tokens, block.y), block, 0, stream,
+                     true};
     auto kernel = is_aligned ? gather_rows<T, VECTOR_ELEMENTS<T>> : gather_rows<T, 1>;
     return launch_kernel(launch, kernel, args, (float)(-log2(10000.0) / (double)args.width));
 }

@@ -37,6 +37,8 @@ __device__ const T *row_or_null(const void *table, int64_t row, int64_t rows, in
 template <typename T, int N>
 __global__ void __launch_bounds__(GATHER_THREADS) gather_rows(ww_embedding_args args, float slope)
 {
+    wait_for_previous_kernel();
+    allow_next_kernel();
     unsigned token = blockIdx.x * blockDim.y + threadIdx.y;
     if (token >= args.tokens) {
         return;

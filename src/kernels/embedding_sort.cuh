@@ -30,6 +30,7 @@ __global__ void __launch_bounds__(SORT_TILE)
     sort_tiles(const int32_t *ids, unsigned tokens, unsigned vocabulary, Key *sorted)
 {
     __shared__ Key cells[2][SORT_TILE]; /* used in turn, so that an exchange needs one barrier */
+    wait_for_previous_kernel();
     allow_next_kernel();
     unsigned token = blockIdx.x * SORT_TILE + threadIdx.x;
     Key key = LAST_KEY;
@@ -113,7 +114,7 @@ static ww_status launch_sort(const char *operation, const ww_embedding_args *arg
         threads *= 2;
     }
     Key *keys = room;
-    Launch tiles = {operation, (unsigned)ww_ceil_div(tokens, SORT_TILE), threads, 0, stream};
+    Launch tiles = {operation, (unsigned)ww_ceil_div(tokens, SORT_TILE), threads, 0, stream, true};
     WW_TRY(launch_kernel(tiles, sort_tiles, args->ids, tokens, (unsigned)args->vocabulary, keys));
     for (int64_t run = SORT_TILE; run < tokens; run *= MERGE_WAYS) {
         Key *merged = keys == room ? room + tokens : room;

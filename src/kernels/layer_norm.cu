@@ -45,6 +45,8 @@ template <typename T>
 __global__ void __launch_bounds__(MOST_ROW_THREADS)
     layer_norm_rows(ww_layer_norm_args args, Turns turns, float per_column)
 {
+    wait_for_previous_kernel();
+    allow_next_kernel();
     int64_t start = row_of_team() * args.columns;
     int64_t columns = row_of_team() < args.rows ? args.columns : 0;
     int64_t first = (int64_t)threadIdx.x * VECTOR_ELEMENTS<T>;
@@ -89,6 +91,7 @@ static ww_status forward(const char *operation, ww_layer_norm_args args, ww_stre
     RowPlan plan = plan_rows<T>(operation, args.rows, args.columns, matrices, NULL, stream);
     args.epsilon = args.epsilon == 0 ? WW_LAYER_NORM_EPSILON : args.epsilon;
     float per_column = (float)(1 / (double)args.columns);
+    plan.launch.starts_early = true;
     return launch_kernel(plan.launch, layer_norm_rows<T>, args, plan.turns, per_column);
 }
 

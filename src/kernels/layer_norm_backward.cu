@@ -17,7 +17,7 @@ enum {
     GRAD_OUTPUT = 1,
     GRAD_SUM = 2,
     KEPT_MATRICES = 3,
-    ADDING_WARPS = 16,
+    ADDING_WARPS = 32,
 };
 
 typedef struct Scratch {
@@ -36,6 +36,8 @@ template <typename T>
 __global__ void __launch_bounds__(MOST_ROW_THREADS)
     long_row_means(ww_layer_norm_args args, float per_column, float *row_means)
 {
+    wait_for_previous_kernel();
+    allow_next_kernel();
     int64_t row = blockIdx.x;
     float2 statistics = statistics_of(&args, row);
     float2 sums = {0, 0};
@@ -105,12 +107,25 @@ __device__ Floats<T> input_gradient(Floats<T> normal, Floats<T> g, float2 means,
     return grad;
 }
 
+template <typename T>
+__device__ void rewrite_output(const ww_layer_norm_args *args, int64_t row, int64_t column,
+                               Floats<T> normal, Floats<T> weight)
+{
+    Floats<T> values = unpack(load_parameter<T>(args->bias, column, args->columns, 0));
+    for (int i = 0; i < VECTOR_ELEMENTS<T>; i++) {
+        values.elements[i] += normal.elements[i] * weight.elements[i];
+    }
+    store_in_row((T *)args->output + row * args->columns, column, args->columns, pack(values));
+}
+
 /* blockIdx.x is the slab, and blockIdx.y the part. A row is fetched while the one before is worked
  * on: its input and grad_output as one group of copies, and its grad_sum as the next. */
 template <typename T>
 __global__ void __launch_bounds__(THREADS)
     layer_norm_gradients(ww_layer_norm_args args, float per_column, Scratch scratch)
 {
+    wait_for_previous_kernel();
+    allow_next_kernel();
     int64_t first = ((int64_t)blockIdx.x * TURNS * blockDim.x + threadIdx.x) * VECTOR_ELEMENTS<T>;
     int64_t row = (int64_t)blockIdx.y * blockDim.y + threadIdx.y;
     int64_t row_step = (int64_t)gridDim.y * blockDim.y;
@@ -158,6 +173,9 @@ __global__ void __launch_bounds__(THREADS)
                 g[turn].elements[i] *= weight.elements[i];
                 sums = add_pairs(sums, {g[turn].elements[i], g[turn].elements[i] * n});
             }
+            if (args.rewrites_output && row < args.rows) {
+                rewrite_output(&args, row, column_at<T>(first, turn), normal[turn], weight);
+            }
         }
         sums = team_sums(sums);
         float2 means = {sums.x * per_column, sums.y * per_column};
@@ -177,7 +195,6 @@ __global__ void __launch_bounds__(THREADS)
         statistics = next_statistics;
     }
     wait_for_copies();
-    allow_next_kernel();
     if (scratch.parts) {
         float *part = scratch.parts + blockIdx.y * args.columns;
         store_part(grad_weight, part, args.columns);
@@ -193,8 +210,9 @@ __global__ void add_layer_norm_parts(ww_layer_norm_args args, const float *parts
     float *result = blockIdx.y ? args.grad_bias : args.grad_weight;
     bool is_wanted = result && column < args.columns;
     wait_for_previous_kernel();
+    allow_next_kernel();
     float sum = 0;
-#pragma unroll 4
+#pragma unroll 5
     for (int64_t part = threadIdx.y; is_wanted && part < count; part += ADDING_WARPS) {
         sum += parts[(blockIdx.y * count + part) * args.columns + column];
     }
@@ -244,14 +262,16 @@ static ww_status backward(const char *operation, ww_layer_norm_args args, float 
     args.input = args.sum ? args.sum : args.input;
     if (args.rows && cut.slabs > 1 && args.grad_input) {
         scratch.row_means = workspace + 2 * cut.parts * args.columns;
-        Launch launch = {operation, (unsigned)args.rows, MOST_ROW_THREADS, 0, stream};
+        Launch launch = {operation, (unsigned)args.rows, MOST_ROW_THREADS, 0, stream, true};
         WW_TRY(launch_kernel(launch, long_row_means<T>, args, per_column, scratch.row_means));
     }
     if (args.rows) {
-        Launch launch = {operation, dim3((unsigned)cut.slabs, (unsigned)cut.parts),
+        Launch launch = {operation,
+                         dim3((unsigned)cut.slabs, (unsigned)cut.parts),
                          dim3((unsigned)cut.team, (unsigned)cut.teams),
                          (size_t)(cut.team * cut.teams * KEPT_MATRICES * TURNS * VECTOR_BYTES),
-                         stream};
+                         stream,
+                         true};
         WW_TRY(launch_kernel(launch, layer_norm_gradients<T>, args, per_column, scratch));
     }
     if (!args.grad_weight && !args.grad_bias) {
@@ -281,6 +301,10 @@ ww_status ww_layer_norm_backward(const ww_layer_norm_args *args, void *workspace
     WW_TRY(ww_check_buffer(__func__, "grad_input", args->grad_input, type, true));
     WW_TRY(ww_check_buffer(__func__, "grad_weight", args->grad_weight, WW_F32, true));
     WW_TRY(ww_check_buffer(__func__, "grad_bias", args->grad_bias, WW_F32, true));
+    if (args->rewrites_output) {
+        WW_TRY(ww_check_buffer(__func__, "bias", args->bias, type, true));
+        WW_TRY(ww_check_buffer(__func__, "output", args->output, type, is_empty));
+    }
     size_t needed = ww_layer_norm_workspace_bytes(args);
     WW_TRY(ww_check_workspace(__func__, workspace, workspace_bytes, needed));
     if (args->columns == 0) {

@@ -73,6 +73,10 @@ __device__ void update_piece(const ww_optimizer_args *args, Plan plan, const Pla
 __global__ void __launch_bounds__(THREADS)
     update_parameters(ww_optimizer_args args, Plan plan, const Plan *device_plan, bool is_aligned)
 {
+    if (!device_plan) {
+        wait_for_previous_kernel();
+    }
+    allow_next_kernel();
     int64_t start = (int64_t)blockIdx.x * TILE;
     if (is_aligned && start + TILE <= args.count) {
         update_piece<PIECE>(&args, plan, device_plan, start + threadIdx.x * PIECE);
@@ -183,11 +187,11 @@ static ww_status launch_plan(const char *operation, ww_optimizer_args args, Plan
     if (needs_norm(&args) && args.count) {
         int64_t tile_elements = ww_ceil_div(args.count, NORM_STEP * MAX_NORM_TILES) * NORM_STEP;
         tiles = (int)ww_ceil_div(args.count, tile_elements);
-        Launch squares = {operation, (unsigned)tiles, NORM_THREADS, 0, stream};
+        Launch squares = {operation, (unsigned)tiles, NORM_THREADS, 0, stream, true};
         WW_TRY(launch_kernel(squares, square_tiles, args, tile_elements, sums));
     }
     unsigned threads = tiles > WARP_LANES ? (unsigned)NORM_THREADS : (unsigned)WARP_LANES;
-    Launch launch = {operation, 1, threads, 0, stream, tiles > 0};
+    Launch launch = {operation, 1, threads, 0, stream, true};
     return launch_kernel(launch, make_plan, args, sums, tiles, plan);
 }
 
@@ -226,7 +230,7 @@ ww_status ww_optimizer_step(const ww_optimizer_args *args, void *workspace, size
         return WW_SUCCESS;
     }
     unsigned tiles = (unsigned)ww_ceil_div(step.count, TILE);
-    Launch launch = {__func__, tiles, THREADS, 0, stream, device_plan != NULL};
+    Launch launch = {__func__, tiles, THREADS, 0, stream, true};
     return launch_kernel(launch, update_parameters, step, plan, device_plan,
                          are_arrays_aligned(&step));
 }

@@ -69,6 +69,7 @@ __global__ void __launch_bounds__(NORM_THREADS)
     square_tiles(ww_optimizer_args args, int64_t tile_elements, float *sums)
 {
     const int stride = NORM_STEP / NORM_LOADS;
+    wait_for_previous_kernel();
     allow_next_kernel();
     float factor = unscaling_factor(&args);
     int64_t start = blockIdx.x * tile_elements;
@@ -111,10 +112,13 @@ __device__ inline void record_progress(const ww_optimizer_args *args, Plan plan,
     *args->progress = progress;
 }
 
-/* With tiles, it starts early: square_tiles writes only `sums`, but it reads the loss scale. */
+/* square_tiles has waited for all else, and writes only `sums`. But it reads the loss scale. */
 __global__ void __launch_bounds__(NORM_THREADS)
     make_plan(ww_optimizer_args args, const float *sums, int tiles, Plan *result)
 {
+    if (tiles == 0) {
+        wait_for_previous_kernel();
+    }
     allow_next_kernel();
     Plan plan = {};
     if (threadIdx.x == 0) {

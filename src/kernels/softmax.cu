@@ -6,6 +6,8 @@
 template <typename T>
 __global__ void __launch_bounds__(MOST_ROW_THREADS) softmax_rows(ww_softmax_args args, Turns turns)
 {
+    wait_for_previous_kernel();
+    allow_next_kernel();
     int64_t start = row_of_team() * args.columns;
     int64_t columns = row_of_team() < args.rows ? args.columns : 0;
     const T *input = (const T *)args.input + start;
@@ -31,6 +33,8 @@ template <typename T>
 __global__ void __launch_bounds__(MOST_ROW_THREADS)
     softmax_gradient_rows(ww_softmax_args args, Turns turns)
 {
+    wait_for_previous_kernel();
+    allow_next_kernel();
     int64_t start = row_of_team() * args.columns;
     int64_t columns = row_of_team() < args.rows ? args.columns : 0;
     const T *output = (const T *)args.output + start;
@@ -67,6 +71,7 @@ static ww_status forward(const char *operation, const ww_softmax_args *args, ww_
 {
     RowPlan plan =
         plan_rows(operation, args->rows, args->columns, 1, (const T *)args->input, stream);
+    plan.launch.starts_early = true;
     return launch_kernel(plan.launch, softmax_rows<T>, *args, plan.turns);
 }
 
@@ -75,6 +80,7 @@ static ww_status backward(const char *operation, const ww_softmax_args *args, ww
 {
     RowPlan plan =
         plan_rows(operation, args->rows, args->columns, 2, (const T *)args->output, stream);
+    plan.launch.starts_early = true;
     return launch_kernel(plan.launch, softmax_gradient_rows<T>, *args, plan.turns);
 }
 

@@ -10,6 +10,7 @@
  * row that is all -infinity, those come out as zero and -infinity. */
 typedef struct SoftmaxNorm {
     float peak, scale, log_total;
+    float own_peak; /* the largest logit that this thread has */
 } SoftmaxNorm;
 
 /* Subtract the peak before this multiplies: the rounded product of a huge logit is far off. */
@@ -23,6 +24,14 @@ __device__ inline float2 merge_peaks(float2 a, float2 b)
 {
     float shrink = quick_exp(-fabsf(a.x - b.x));
     return {fmaxf(a.x, b.x), a.x > b.x ? fmaf(b.y, shrink, a.y) : fmaf(a.y, shrink, b.y)};
+}
+
+__device__ inline SoftmaxNorm norm_of(float2 row, float own_peak)
+{
+    if (row.y == 0) {
+        return {row.x, 0, 0, own_peak};
+    }
+    return {row.x, quick_reciprocal(row.y), logf(row.y), own_peak};
 }
 
 /* The row's fill is -infinity. The whole block must call it. */
@@ -44,9 +53,5 @@ template <typename T> __device__ SoftmaxNorm softmax_norm(KeptRow<T> logits, int
         }
         total = total * quick_exp(old_peak - peak) + added;
     }
-    float2 row = combine_team<merge_peaks>({peak, total}, {-FLT_MAX, 0});
-    if (row.y == 0) {
-        return {row.x, 0, 0};
-    }
-    return {row.x, quick_reciprocal(row.y), logf(row.y)};
+    return norm_of(combine_team<merge_peaks>({peak, total}, {-FLT_MAX, 0}), peak);
 }

@@ -9,7 +9,7 @@ typedef struct Case {
     ww_type type;
     int64_t rows, columns, offset;
     bool lacks_residual, lacks_parameters, lacks_grad_input, has_grad_sum;
-    bool is_in_place, accumulates, is_graph;
+    bool is_in_place, accumulates, is_graph, rewrites_output;
     float mean; /* of the input, whose spread stays 1 */
 } Case;
 
@@ -69,6 +69,7 @@ static ww_layer_norm_args args_for(Case c, const Array *arrays)
         .grad_weight = c.lacks_parameters ? NULL : arrays[GRAD_WEIGHT].device,
         .grad_bias = c.lacks_parameters ? NULL : arrays[GRAD_BIAS].device,
         .accumulate = c.accumulates,
+        .rewrites_output = c.rewrites_output,
     };
 }
 
@@ -143,8 +144,9 @@ static void enqueue(void *context, cudaStream_t stream)
     const Array *workspace = &layer->arrays[WORKSPACE];
     size_t bytes = (size_t)workspace->count * sizeof(float);
     assert_int_equal(ww_layer_norm_forward(&layer->args, NULL, 0, stream), WW_SUCCESS);
-    assert_int_equal(ww_layer_norm_backward(&layer->args, workspace->device, bytes, stream),
-                     WW_SUCCESS);
+    ww_layer_norm_args args = layer->args;
+    args.output = layer->arrays[GRAD_OUTPUT].device; /* the hardest place to write it again */
+    assert_int_equal(ww_layer_norm_backward(&args, workspace->device, bytes, stream), WW_SUCCESS);
 }
 
 static void check_layer_norm(Case c)
@@ -168,6 +170,9 @@ static void check_layer_norm(Case c)
     if (!c.lacks_grad_input) {
         Array *grad_input = &arrays[c.is_in_place ? GRAD_SUM : GRAD_INPUT];
         assert_array_close("grad_input", grad_input, expected[GRAD_INPUT], error);
+    }
+    if (c.rewrites_output) {
+        assert_array_close("output again", &arrays[GRAD_OUTPUT], expected[OUTPUT], error);
     }
     if (!c.lacks_parameters) {
         error *= sqrt((double)c.rows);
@@ -199,14 +204,15 @@ static void takes_any_shape_with_any_options(void **state)
                    .offset = random_between(0, 1) * random_between(1, 7),
                    .lacks_residual = random_between(0, 1), .lacks_parameters = trial % 7 == 0,
                    .lacks_grad_input = trial % 7 == 1, .has_grad_sum = random_between(0, 1),
-                   .is_in_place = random_between(0, 1), .accumulates = random_between(0, 1)});
+                   .is_in_place = random_between(0, 1), .accumulates = random_between(0, 1),
+                   .rewrites_output = trial % 5 < 2});
     }
 }
 
 static void takes_rows_that_no_block_can_keep(void **state)
 {
     (void)state;
-    check_layer_norm((Case){WW_BF16, 3, 9217});
+    check_layer_norm((Case){WW_BF16, 3, 9217, .rewrites_output = true});
     check_layer_norm((Case){WW_F32, 2, 20000, .has_grad_sum = true, .is_in_place = true});
 }
 
@@ -216,7 +222,8 @@ static void takes_more_rows_than_the_card_has_blocks(void **state)
     (void)state;
     int multiprocessors = 0;
     cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0);
-    check_layer_norm((Case){WW_F32, multiprocessors + 5, 2308, .has_grad_sum = true});
+    check_layer_norm(
+        (Case){WW_F32, multiprocessors + 5, 2308, .has_grad_sum = true, .rewrites_output = true});
 }
 
 static void keeps_a_small_variance_beside_a_large_mean(void **state)
@@ -303,6 +310,8 @@ static void names_a_bad_argument(void **state)
     assert_refused(ww_layer_norm_backward(&args, NULL, 0, NULL), "grad_output is NULL");
     args.grad_output = memory;
     assert_refused(ww_layer_norm_backward(&args, memory, 8, NULL), "workspace");
+    args.rewrites_output = true;
+    assert_refused(ww_layer_norm_backward(&args, memory, 8, NULL), ": output is NULL");
 }
 
 int main(void)

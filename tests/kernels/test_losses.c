@@ -13,7 +13,7 @@ typedef struct Case {
     ww_type type;
     int64_t rows, columns, padding, offset;
     Labels labels;
-    bool is_in_place, is_hard, is_scaled, is_graph;
+    bool is_in_place, is_hard, is_scaled, is_graph, has_ties;
 } Case;
 
 typedef struct Call {
@@ -69,6 +69,10 @@ static Array logits_for(Case c, const int32_t *labels)
         int64_t column = i % stride;
         int32_t label = labels[i / stride];
         logits.host[i] *= c.is_hard && i / stride % 2 ? 30000 : 8;
+        if (c.has_ties) {
+            logits.host[i] =
+                random_between(0, c.columns) < 2 || (column == label && i / stride % 4);
+        }
         if (column >= c.columns || label < 0) {
             logits.host[i] = NAN;
         } else if (c.is_hard && column % 2 && column != label) {
@@ -85,6 +89,28 @@ static Array scalar_of(float value)
     scalar.host[0] = value;
     array_upload(&scalar);
     return scalar;
+}
+
+static void add_to_totals(ww_loss_totals *totals, const float *logits, int64_t columns,
+                          int32_t label, double loss)
+{
+    int64_t winner = 0;
+    for (int64_t column = 1; column < columns; column++) {
+        winner = logits[column] > logits[winner] ? column : winner;
+    }
+    totals->loss += loss;
+    totals->labels += label >= 0;
+    totals->right_answers += winner == label;
+}
+
+/* Both passes have added to them. */
+static void assert_totals(const ww_loss_totals *device, ww_loss_totals once)
+{
+    ww_loss_totals totals;
+    cudaMemcpy(&totals, device, sizeof totals, cudaMemcpyDeviceToHost);
+    assert_true(is_close_in(WW_F32, totals.loss, 2 * once.loss, 4e-6));
+    assert_int_equal(totals.labels, 2 * once.labels);
+    assert_int_equal(totals.right_answers, 2 * once.right_answers);
 }
 
 static void check_cross_entropy(Case c)
@@ -109,11 +135,17 @@ static void check_cross_entropy(Case c)
     double *expected_grad = calloc((size_t)logits.count + 1, sizeof(double));
     double *expected_losses = calloc((size_t)c.rows + 1, sizeof(double));
     double mean = 0;
+    ww_loss_totals totals = {0};
+    void *device_totals = NULL;
+    cudaMalloc(&device_totals, sizeof totals);
+    cudaMemset(device_totals, 0, sizeof totals);
     for (int64_t row = 0; row < c.rows; row++) {
         expected_losses[row] =
             reference_cross_entropy(logits.host + row * stride, labels[row], weight * scale.host[0],
                                     expected_grad + row * stride, c.columns);
         mean += weight * expected_losses[row];
+        add_to_totals(&totals, logits.host + row * stride, c.columns, labels[row],
+                      expected_losses[row]);
     }
 
     Call call = {{.type = c.type,
@@ -125,7 +157,8 @@ static void check_cross_entropy(Case c)
                   .loss = forward_loss.device,
                   .row_losses = row_losses.device,
                   .grad_loss = c.is_scaled ? scale.device : NULL,
-                  .grad_logits = grad->device}};
+                  .grad_logits = grad->device,
+                  .totals = device_totals}};
     call.workspace = workspace_of(ww_cross_entropy_workspace_bytes(&call.cross_entropy));
     assert_int_equal(ww_cross_entropy_forward(&call.cross_entropy, call.workspace.device,
                                               bytes_of(call.workspace), NULL),
@@ -143,6 +176,7 @@ static void check_cross_entropy(Case c)
     assert_array_close("grad_logits", grad, expected_grad, 1e-6 * weight * scale.host[0]);
     array_download(&loss);
     assert_memory_equal(loss.host, forward_loss.host, sizeof(float));
+    assert_totals(device_totals, totals);
 
     Array *arrays[] = {&logits, &other_grad, &row_losses,    &forward_loss,
                        &loss,   &scale,      &call.workspace};
@@ -150,6 +184,7 @@ static void check_cross_entropy(Case c)
         array_free(arrays[i]);
     }
     cudaFree(device_labels);
+    cudaFree(device_totals);
     free(labels);
     free(expected_grad);
     free(expected_losses);
@@ -178,6 +213,10 @@ static void cross_entropy_takes_hard_logits_and_labels(void **state)
         check_cross_entropy((Case){type, 6, 10, .is_hard = true, .is_in_place = true});
         check_cross_entropy((Case){type, 5, 64, .labels = ALL_IGNORED});
         check_cross_entropy((Case){type, 5, 61, .padding = 3, .labels = ONE_TOO_LARGE});
+        check_cross_entropy((Case){type, 5, 10, .padding = 6, .labels = ONE_TOO_LARGE});
+        check_cross_entropy((Case){type, 40, 16, .offset = 1, .has_ties = true});
+        check_cross_entropy((Case){type, 40, 70, .offset = 1, .has_ties = true});
+        check_cross_entropy((Case){type, 12, 2100, .has_ties = true});
     }
 }
 
@@ -186,7 +225,31 @@ static void cross_entropy_takes_long_rows_and_many_rows(void **state)
     (void)state;
     check_cross_entropy((Case){WW_BF16, 2, 50257, .padding = 47, .is_in_place = true});
     check_cross_entropy((Case){WW_F32, 2, 50257, .is_in_place = true});
+    check_cross_entropy((Case){WW_BF16, 600, 24, .labels = SOME_IGNORED});
     check_cross_entropy((Case){WW_F16, 17000, 3, .labels = SOME_IGNORED, .is_scaled = true});
+}
+
+/* A loss scale that has overflowed must show in the gradient, and not in the padding. */
+static void cross_entropy_keeps_its_padding_zero(void **state)
+{
+    (void)state;
+    for (int64_t columns = 3; columns < 100; columns += 50) {
+        Array logits = array_random(WW_F16, columns + 11, 0);
+        Array label = scalar_of(0);
+        Array scale = scalar_of(INFINITY);
+        Call call = {{WW_F16, 1, columns, logits.count, logits.device, label.device,
+                      .grad_loss = scale.device, .grad_logits = logits.device}};
+        call.workspace = workspace_of(ww_cross_entropy_workspace_bytes(&call.cross_entropy));
+        enqueue_cross_entropy(&call, NULL);
+        array_download(&logits);
+        for (int64_t column = 0; column < logits.count; column++) {
+            assert_true(column < columns ? isinf(logits.host[column]) : logits.host[column] == 0);
+        }
+        array_free(&logits);
+        array_free(&label);
+        array_free(&scale);
+        array_free(&call.workspace);
+    }
 }
 
 static void check_squared_error(Case c)
@@ -332,6 +395,7 @@ int main(void)
         cmocka_unit_test(cross_entropy_takes_any_shape_at_any_alignment),
         cmocka_unit_test(cross_entropy_takes_hard_logits_and_labels),
         cmocka_unit_test(cross_entropy_takes_long_rows_and_many_rows),
+        cmocka_unit_test(cross_entropy_keeps_its_padding_zero),
         cmocka_unit_test(squared_error_takes_any_size_at_any_alignment),
         cmocka_unit_test(both_run_in_a_graph),
         cmocka_unit_test(the_references_agree_with_finite_differences),
