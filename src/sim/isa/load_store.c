@@ -1,5 +1,6 @@
 /* Loads, stores and texture fetches. */
 #include "base/finding.h"
+#include "exec/async.h"
 #include "exec/memory_inline.h"
 #include "isa/shapes.h"
 
@@ -201,6 +202,29 @@ static void fetch_texel(Warp *warp, const Instruction *in)
     }
 }
 
+static u64 counting_mbarrier(const Warp *warp, const Instruction *in, uint32_t lane)
+{
+    return shared_operand(warp->frame, in, 1 + in->vector, in->later_displacements[0], lane);
+}
+
+/* st.async is a store, and then a release at an mbarrier that counts its bytes and no arrival. */
+static void store_and_count(Warp *warp, const Instruction *in)
+{
+    store(warp, in);
+    for (u32 left = warp->mask; left && !warp->launch->fault;) {
+        u64 address = counting_mbarrier(warp, in, (uint32_t)first_lane(left));
+        MbarrierUse use = {MBARRIER_ARRIVE, warp, in};
+        FOR_LANES_IN (lane, left) {
+            use.lanes |= counting_mbarrier(warp, in, lane) == address ? lane_bits[lane] : 0;
+        }
+        s64 lane_bytes = (s64)type_bytes(in->types[0]) * in->vector;
+        if (mbarrier_open(&use, address)) {
+            mbarrier_update(use, 0, -lane_bytes * __builtin_popcount(use.lanes));
+        }
+        left &= ~use.lanes;
+    }
+}
+
 #define MOVABLE "b8|u8|s8|b16|u16|s16|" ANY_32 "|" ANY_64
 #define PLACE                                                                                      \
     "global|shared|shared::cta|shared::cluster|local|const|param|param::entry|param::func? "       \
@@ -223,6 +247,8 @@ const Row load_store_rows[] = {
     {"st", ANY_32, "global", "av", store_global_word, FLOW_MEMORY},
     {"st", MOVABLE, PLACE "weak|volatile? wb|cg|cs|wt? " HINTS, "~avx?", store, FLOW_MEMORY},
     {"st", MOVABLE, PLACE "relaxed|release mmio? " SCOPES " " HINTS, "~avx?", store, FLOW_MEMORY},
+    {"st", ANY_32 "|" ANY_64, "async weak? shared::cluster? mbarrier::complete_tx::bytes v2|v4?",
+     "ava", store_and_count, FLOW_MEMORY},
     {"prefetch", "", "global|local? L1|L2|L2::evict_last|L2::evict_normal", "a", do_nothing},
     {"tex", "f32|u32|s32 f32|s32", "1d|2d|3d v4", "Vg", fetch_texel},
     {"nanosleep", "u32", "", "t", do_nothing},
