@@ -68,9 +68,9 @@ bool gru_cluster_suits(const ww_gru_args *args)
 {
     /* A single step gains nothing from holding the weights. And with a batch that takes this many
      * waves of clusters, a product for each step is large enough to be the faster way. */
-    const int64_t most_waves = 12;
+    const int64_t most_waves = 9;
     const int64_t most_clusters = 65535;
-    if (args->type == WW_F32 || args->steps < 2 || args->steps > INT32_MAX || !args->batch ||
+    if (args->type == WW_F32 || args->steps < 2 || !args->batch ||
         args->batch > most_clusters * SEQUENCES || !args->hidden ||
         args->hidden > MOST_BLOCKS * UNITS) {
         return false;
@@ -81,10 +81,12 @@ bool gru_cluster_suits(const ww_gru_args *args)
     return grid.y <= most_waves * at_once;
 }
 
+/* It does not start early: its blocks would crowd onto the first multiprocessors to come free, and
+ * share them for all the steps. */
 static ww_status launch_persistent(Kernel *kernel, const Recurrence *r, ww_stream stream)
 {
     dim3 grid = grid_for(&r->args);
-    return launch_kernel({r->operation, grid, THREADS, 0, stream, true, grid.x}, kernel, *r);
+    return launch_kernel({r->operation, grid, THREADS, 0, stream, false, grid.x}, kernel, *r);
 }
 
 ww_status gru_cluster_forward(const Recurrence *r, ww_stream stream)

@@ -102,13 +102,12 @@ template <typename T, int BLOCKS> __device__ void run_backward(const Recurrence 
     __shared__ BackwardShared<T, BLOCKS> shared;
     Seat seat = take_seat(r);
     BackwardWeights weights[BLOCKS / WARPS];
-    wait_for_previous_kernel();
 #pragma unroll
     for (int turn = 0; turn < BLOCKS / WARPS; turn++) {
         load_weights(&weights[turn], r, turn * WARPS + seat.warp, seat);
     }
     clear_shares(&shared, seat);
-    unsigned steps = (unsigned)r.args.steps;
+    int64_t steps = r.args.steps;
     Record<T> record = {};
     Parts<float> totals = {};
     float grad_state = 0;
@@ -118,15 +117,15 @@ template <typename T, int BLOCKS> __device__ void run_backward(const Recurrence 
     }
     open_exchange(&shared.exchange);
 
-    for (unsigned round = 0; round < steps; round++) {
-        unsigned step = steps - 1 - round;
+    unsigned round = 0;
+    for (int64_t step = steps - 1; step >= 0; step--, round++) {
         Slopes slopes = slopes_at(record);
         T previous_state = record.previous_state;
         grad_state += (float)record.grad_output;
         if (seat.is_live && step > 0) {
             record = load_record<T>(r, seat.cell, step - 1); /* a whole step before its use */
         }
-        if (round > 0) {
+        if (step < steps - 1) {
             grad_state += receive_shares(&shared, round - 1, seat);
         }
         Parts<float> gradients = gradients_for(slopes, seat.is_live ? grad_state : 0.0f);
@@ -144,7 +143,7 @@ template <typename T, int BLOCKS> __device__ void run_backward(const Recurrence 
         }
         grad_state *= slopes.previous_state;
     }
-    grad_state += receive_shares(&shared, steps - 1, seat);
+    grad_state += receive_shares(&shared, round - 1, seat);
     if (seat.is_live) {
         store_state(r, seat.cell, r.args.grad_initial_state, (T)grad_state);
         store_grad_biases(r, seat.cell, totals);

@@ -10,7 +10,7 @@ enum { HALVES = UNITS / TILE, QUARTERS = WARPS / HALVES };
 template <typename T, int BLOCKS> struct ForwardShared {
     alignas(VECTOR_BYTES) T states[2][SEQUENCES][BLOCKS * UNITS + PADDING];
     alignas(VECTOR_BYTES) T outbox[SEQUENCES][UNITS];
-    alignas(VECTOR_BYTES) float sums[QUARTERS][GATES][SEQUENCES][PADDED_UNITS];
+    alignas(VECTOR_BYTES) float sums[2][QUARTERS][GATES][SEQUENCES][PADDED_UNITS];
     Exchange exchange;
 };
 
@@ -73,20 +73,21 @@ __device__ void multiply_states(ForwardShared<T, BLOCKS> *shared, unsigned round
     int unit = seat.warp % HALVES * TILE + 2 * seat.group;
     for (int gate = 0; gate < GATES; gate++) {
         for (int column = 0; column < 2; column++) {
-            float *to = &shared->sums[quarter][gate][2 * seat.member + column][unit];
+            float *to = &shared->sums[round % 2][quarter][gate][2 * seat.member + column][unit];
             *(float2 *)to = make_float2(sums[gate][column], sums[gate][2 + column]);
         }
     }
 }
 
 template <typename T, int BLOCKS>
-__device__ PerGate<float> add_quarters(const ForwardShared<T, BLOCKS> *shared, Seat seat)
+__device__ PerGate<float> add_quarters(const ForwardShared<T, BLOCKS> *shared, unsigned round,
+                                       Seat seat)
 {
     PerGate<float> hidden;
     for (int gate = 0; gate < GATES; gate++) {
-        hidden.of[gate] = shared->sums[0][gate][seat.warp][seat.lane];
+        hidden.of[gate] = shared->sums[round % 2][0][gate][seat.warp][seat.lane];
         for (int quarter = 1; quarter < QUARTERS; quarter++) {
-            hidden.of[gate] += shared->sums[quarter][gate][seat.warp][seat.lane];
+            hidden.of[gate] += shared->sums[round % 2][quarter][gate][seat.warp][seat.lane];
         }
     }
     return hidden;
@@ -113,7 +114,6 @@ template <typename T, int BLOCKS> __device__ void run_forward(const Recurrence &
     __shared__ ForwardShared<T, BLOCKS> shared;
     Seat seat = take_seat(r);
     ForwardWeights<BLOCKS> weights;
-    wait_for_previous_kernel();
     load_weights(&weights, r, seat);
     load_initial_states(&shared, r, seat);
     Parts<float> biases = {};
@@ -126,21 +126,22 @@ template <typename T, int BLOCKS> __device__ void run_forward(const Recurrence &
     }
     open_exchange(&shared.exchange);
 
-    unsigned steps = (unsigned)r.args.steps;
-    for (unsigned step = 0; step < steps; step++) {
+    int64_t steps = r.args.steps;
+    for (int64_t step = 0; step < steps; step++) {
+        unsigned round = (unsigned)step;
         Parts<float> arguments = start_arguments(biases, input);
         if (seat.is_live && step + 1 < steps) {
             input = load_input_sums<T>(r, seat.cell, step + 1); /* a whole step before its use */
         }
         if (step > 0) {
-            receive<T>(&shared.exchange, step - 1);
+            receive<T>(&shared.exchange, round - 1);
         }
-        multiply_states(&shared, step - 1, weights, seat);
-        __syncthreads(); /* the sums are complete; the exchange keeps the next ones back */
-        T next = advance(&arguments, add_quarters(&shared, seat), state);
+        multiply_states(&shared, round - 1, weights, seat);
+        __syncthreads(); /* the sums are complete, and the next step's go to the other buffer */
+        T next = advance(&arguments, add_quarters(&shared, round - 1, seat), state);
         state = seat.is_live ? next : T{};
         if (step + 1 < steps) {
-            send_state(&shared, step, state, seat);
+            send_state(&shared, round, state, seat);
         }
         if (seat.is_live) {
             store_step(r, seat.cell, step, arguments, state);
