@@ -10,7 +10,7 @@
 extern "C" {
 #endif
 
-enum { MAX_BUFFERS = 8, MAX_SIZES = 4, MAX_RUNGS = 16 };
+enum { MAX_BUFFERS = 8, MAX_SIZES = 4, MAX_RUNGS = 16, MAX_AWKWARD_SIZES = 8 };
 
 /* What a buffer holds, and the random values that an input gets. */
 typedef enum Element {
@@ -127,6 +127,10 @@ typedef struct Lesson {
 
     Rung rungs[MAX_RUNGS];
     const char *vendor; /* the name of the library that vendor.cu calls, if there is one */
+
+    /* Optional: the sizes to check at, where the harness's own would take too long or miss an edge.
+     * Each row is in the order of `sizes`. */
+    int64_t awkward_sizes[MAX_AWKWARD_SIZES][MAX_SIZES];
 } Lesson;
 
 /* lesson.cu defines the first, and vendor.cu, which is built only for a GPU, the second. */

@@ -31,6 +31,18 @@ void set_size(Point *point, const char *name, int64_t size)
     point->values[index] = size > limits->most ? limits->most : size;
 }
 
+/* A lesson that has awkward sizes of its own also sets the bounds of the random one. */
+static uint64_t random_limit(size_t axes, size_t axis)
+{
+    static const int64_t usual[] = {20000, 300, 100, 20};
+    int64_t largest = 0;
+    for (size_t row = 0; row < MAX_AWKWARD_SIZES; row++) {
+        int64_t size = lesson.awkward_sizes[row][axis];
+        largest = size > largest ? size : largest;
+    }
+    return (uint64_t)(largest ? largest : usual[axes - 1]);
+}
+
 size_t awkward_points(Point base, Point *points)
 {
     /* One element, just over a warp, thin in each direction, and no multiple of any tile. */
@@ -40,7 +52,6 @@ size_t awkward_points(Point base, Point *points)
         {{1, 1, 1}, {1, 33, 5}, {33, 1, 70}, {33, 65, 17}, {132, 260, 36}, {257, 131, 19}},
         {{1, 1, 1, 1}, {3, 1, 33, 5}, {2, 33, 7, 17}, {5, 12, 20, 36}},
     };
-    static const uint64_t random_limits[] = {20000, 300, 100, 20};
     size_t axes = 0;
     while (axes < MAX_SIZES && lesson.sizes[axes]) {
         axes++;
@@ -49,11 +60,12 @@ size_t awkward_points(Point base, Point *points)
     size_t count = 0;
     /* After the table comes one shape that the seed chooses. */
     for (bool is_last = axes == 0; !is_last; count++) {
-        const int64_t *sizes = tables[axes - 1][count];
+        bool is_own = lesson.awkward_sizes[0][0] && count < MAX_AWKWARD_SIZES;
+        const int64_t *sizes = is_own ? lesson.awkward_sizes[count] : tables[axes - 1][count];
         is_last = sizes[0] == 0;
         points[count] = base;
         for (size_t axis = 0; axis < axes; axis++) {
-            int64_t size = is_last ? 1 + (int64_t)(random_next(&state) % random_limits[axes - 1])
+            int64_t size = is_last ? 1 + (int64_t)(random_next(&state) % random_limit(axes, axis))
                                    : sizes[axis];
             set_size(&points[count], lesson.sizes[axis], size);
         }

@@ -4,7 +4,9 @@
 source "$(dirname "$0")/common.bash"
 layer=$root/tests/lessons/layer
 
-expect 0 ww run "$layer"
+expect 0 ww run "$layer" --json results.json
+has results.json '"n": 4099' # the lesson's own awkward sizes replace the usual ones
+lacks results.json '"n": 70001'
 has out "^Gradient check ok: at n=40, the reference's gradients \(x, w\) match"
 lacks out 'At this size'
 

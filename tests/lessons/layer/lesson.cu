@@ -98,4 +98,5 @@ const Lesson lesson = {
             {"rough-grad-w", launch<ROUGH_GRAD_W>},
             {"wrong-if-large", launch<WRONG_IF_LARGE>},
         },
+    .awkward_sizes = {{1}, {33}, {4099}},
 };
