@@ -13,7 +13,7 @@ template <typename T> struct Shapes<T, 32> {
 
 template <typename T> struct Shapes<T, 64> {
     typedef MmaShape<T, 64, 2, 64, 64, 2> Forward;
-    typedef MmaShape<T, 64, 2, 64, 32, 2> Queries;
+    typedef MmaShape<T, 64, 2, 64, 64, 2> Queries;
     typedef MmaShape<T, 64, 2, 64, 32, 2> Keys;
 };
 
