@@ -36,6 +36,20 @@ list(FILTER data_sources EXCLUDE REGEX "/io/(image[^/]*|draft.c|yaml_tree.c)$")
 add_library(data OBJECT ${data_sources})
 target_link_libraries(data PUBLIC host_flags project_headers ${WARPWISE_DATA_LINK} jansson m)
 
+# libwarpwise-models: an archive, which the program links to the kernels that it builds, and a shared
+# library for programs outside the course.
+sources_of(models_sources models models/layers models/architectures)
+add_library(models OBJECT ${models_sources} io/yaml_tree.c)
+target_link_libraries(models PUBLIC host_flags project_headers yaml ${CMAKE_DL_LIBS})
+set_target_properties(models data image PROPERTIES C_VISIBILITY_PRESET hidden)
+add_library(models-archive STATIC)
+target_link_libraries(models-archive PRIVATE models data image)
+set_target_properties(models-archive PROPERTIES OUTPUT_NAME warpwise-models)
+add_library(warpwise-models SHARED)
+target_link_libraries(warpwise-models PRIVATE models data image PUBLIC warpwise)
+target_link_options(warpwise-models PRIVATE LINKER:--no-undefined)
+set_target_properties(warpwise-models PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+
 sources_of(harness_sources harness)
 add_library(harness STATIC ${harness_sources})
 target_link_libraries(harness PRIVATE common image)
@@ -46,7 +60,7 @@ target_include_directories(cli PRIVATE sim)
 target_link_libraries(cli PRIVATE common z ${CMAKE_DL_LIBS})
 set_target_properties(cli PROPERTIES OUTPUT_NAME warpwise
                       RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
-add_dependencies(course cli harness)
+add_dependencies(course cli harness models-archive)
 
 sources_of(docs_sources docs)
 add_executable(rewrite-docs ${docs_sources})

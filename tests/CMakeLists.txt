@@ -50,6 +50,12 @@ foreach(operation ${operations})
   add_program_test(kernel/${operation}/sm_75 tests/kernels/run ${operation} --sim --arch sm_75)
 endforeach()
 
+file(GLOB model_tests CONFIGURE_DEPENDS models/test_*.c)
+foreach(test ${model_tests})
+  string(REGEX REPLACE ".*/test_(.*)\\.c" "\\1" name "${test}")
+  add_program_test(models/${name} tests/models/run ${name})
+endforeach()
+
 file(GLOB oracles CONFIGURE_DEPENDS oracle/test_*.py)
 foreach(oracle ${oracles})
   string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" operation "${oracle}")

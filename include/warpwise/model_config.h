@@ -57,8 +57,10 @@ typedef struct ww_config {
     int64_t batch;         /**< Examples in a step, on each rank. */
     int64_t micro_batches; /**< A batch is worked through in this many parts, to save memory. */
     int64_t sequence;      /**< Tokens in a training example. Zero means `context`. */
-    float epochs;          /**< Passes over the training data, */
-    int64_t steps;         /**< unless this is not zero. Both count from the model's first step. */
+    /* The length of training, counted from the model's first step. */
+    float epochs;        /**< Passes over the training data. */
+    int64_t least_steps; /**< More epochs are taken if the data is too small to give these. */
+    int64_t steps;       /**< If not zero, it takes the place of those two. */
 
     ww_optimizer_kind optimizer;
     float learning_rate;
@@ -93,7 +95,7 @@ WW_API ww_status ww_config_open(const char *name_or_path, ww_config *config);
 /** Puts a YAML file's keys over `config`. An error names the file and the line. */
 WW_API ww_status ww_config_read(ww_config *config, const char *path);
 
-/** Changes one setting, given as "key=value". Setting `epochs` clears `steps`. */
+/** Changes one setting, given as "key=value". Setting `epochs` clears `least_steps` and `steps`. */
 WW_API ww_status ww_config_set(ww_config *config, const char *assignment);
 
 /** Writes every setting as YAML. Like snprintf(), it returns the length that the text needs. */

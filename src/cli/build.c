@@ -11,6 +11,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define ARCHITECTURES WARPWISE_ROOT "/src/models/architectures"
+
 typedef struct Plan {
     const char *name;
     const Options *options;
@@ -262,20 +264,6 @@ static bool has_vendor_rung(const LessonInfo *lesson, const Backend *backend)
            has_libraries(lesson->vendor_libraries);
 }
 
-static void link_to(Plan *plan, TextList libraries)
-{
-    for (size_t i = 0; i < libraries.count; i++) {
-        if (list_has(extra_names(), libraries.items[i])) {
-            Installation extra = extra_find(libraries.items[i]);
-            list_add_all(&plan->extra_flags, extra.compile_flags);
-            list_add_all(&plan->link_flags, extra.link_flags);
-            list_add_all(&plan->library_folders, extra.library_folders);
-        } else {
-            list_add(&plan->link_flags, format_text("-l%s", libraries.items[i]));
-        }
-    }
-}
-
 static void add_course_sources(Plan *plan, TextList sources)
 {
     for (size_t i = 0; i < sources.count; i++) {
@@ -298,20 +286,78 @@ static void add_operation(Plan *plan, const char *name)
     add_course_sources(plan, sources);
 }
 
-/* -lwarpwise stands for all of the library's sources, and -lwarpwise:NAME for one operation's. */
+/* An architecture names the operations that it needs in lines " * Library: NAME...". */
+static void add_architecture(Plan *plan, const char *name)
+{
+    const char *source = format_text(ARCHITECTURES "/%s.c", name);
+    if (!is_file(source)) {
+        fail(EXIT_BAD_INPUT, "there is no model '%s': there is no %s", name, source);
+    }
+    TextList lines = split_text(read_file(source, NULL), "\n");
+    for (size_t i = 0; i < lines.count; i++) {
+        TextList words = split_text(lines.items[i], " ");
+        for (size_t word = 2; starts_with(lines.items[i], " * Library:") && word < words.count;
+             word++) {
+            add_operation(plan, words.items[word]);
+        }
+    }
+    /* The library refers to it weakly, which alone would leave it in the archive. */
+    list_add(&plan->link_flags, format_text("-Xlinker=-u,%s_architecture", name));
+}
+
+/* With no name, all the architectures. */
+static void add_models(Plan *plan, const char *name)
+{
+    TextList sources = find_paths(ARCHITECTURES, "*.c");
+    for (size_t i = 0; !name && i < sources.count; i++) {
+        const char *file = name_of(sources.items[i]);
+        add_architecture(plan, format_text("%.*s", (int)strcspn(file, "."), file));
+    }
+    if (name) {
+        add_architecture(plan, name);
+    }
+    if (!list_has(plan->archives, WARPWISE_MODELS)) {
+        list_add(&plan->archives, WARPWISE_MODELS);
+        list_add_all(&plan->link_flags, split_text(WARPWISE_MODELS_LINK, ";"));
+    }
+}
+
+/* -lwarpwise stands for all of the library's sources, and -lwarpwise:NAME for one operation's.
+ * -lwarpwise-models and -lwarpwise-models:NAME do the same for the models. */
+static void add_link_flag(Plan *plan, const char *flag)
+{
+    const char *name = strchr(flag, ':') ? strchr(flag, ':') + 1 : NULL;
+    if (text_equals(flag, "-lwarpwise")) {
+        add_course_sources(plan, find_paths(WARPWISE_ROOT "/src/kernels", "*.cu"));
+    } else if (name && starts_with(flag, "-lwarpwise:")) {
+        add_operation(plan, name);
+    } else if (text_equals(flag, "-lwarpwise-models") || starts_with(flag, "-lwarpwise-models:")) {
+        add_models(plan, name);
+    } else {
+        list_add(&plan->link_flags, flag);
+        return;
+    }
+    add_course_sources(plan, find_paths(WARPWISE_ROOT "/src/kernels", "*.c"));
+}
+
 static void add_link_flags(Plan *plan, TextList flags)
 {
     for (size_t i = 0; i < flags.count; i++) {
-        const char *flag = flags.items[i];
-        if (text_equals(flag, "-lwarpwise")) {
-            add_course_sources(plan, find_paths(WARPWISE_ROOT "/src/kernels", "*.cu"));
-        } else if (starts_with(flag, "-lwarpwise:")) {
-            add_operation(plan, strchr(flag, ':') + 1);
+        add_link_flag(plan, flags.items[i]);
+    }
+}
+
+static void link_to(Plan *plan, TextList libraries)
+{
+    for (size_t i = 0; i < libraries.count; i++) {
+        if (list_has(extra_names(), libraries.items[i])) {
+            Installation extra = extra_find(libraries.items[i]);
+            list_add_all(&plan->extra_flags, extra.compile_flags);
+            list_add_all(&plan->link_flags, extra.link_flags);
+            list_add_all(&plan->library_folders, extra.library_folders);
         } else {
-            list_add(&plan->link_flags, flag);
-            continue;
+            add_link_flag(plan, format_text("-l%s", libraries.items[i]));
         }
-        add_course_sources(plan, find_paths(WARPWISE_ROOT "/src/kernels", "*.c"));
     }
 }
 

@@ -1,0 +1,108 @@
+#include "models/arena.h"
+
+#include "models/model.h"
+
+#include <stdlib.h>
+
+enum { ALIGNMENT = 256, NEVER = -1 };
+
+static bool grow(Arena *arena)
+{
+    int capacity = 2 * arena->capacity + 64;
+    Lifetime *grown = realloc(arena->slots, (size_t)capacity * sizeof *grown);
+    if (!grown) {
+        arena->has_failed = true;
+        return false;
+    }
+    arena->slots = grown;
+    arena->capacity = capacity;
+    return true;
+}
+
+Slot arena_add(Arena *arena, size_t bytes)
+{
+    if (!arena->is_planned) {
+        if (arena->count == arena->capacity && !grow(arena)) {
+            return 0;
+        }
+        size_t rounded = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+        arena->slots[arena->count] = (Lifetime){rounded, .first = NEVER, .last = NEVER};
+    }
+    return ++arena->count;
+}
+
+void *arena_use(Arena *arena, Slot slot, bool holds)
+{
+    if (!slot) {
+        return NULL;
+    }
+    Lifetime *life = &arena->slots[slot - 1];
+    if (arena->is_planned) {
+        return arena->memory + life->offset;
+    }
+    life->first = life->first == NEVER ? arena->moment : life->first;
+    life->last = arena->moment;
+    life->is_held |= holds;
+    return (void *)ALIGNMENT;
+}
+
+void arena_release(Arena *arena)
+{
+    for (int i = 0; !arena->is_planned && i < arena->count; i++) {
+        if (arena->slots[i].is_held) {
+            arena->slots[i].is_held = false;
+            arena->slots[i].last = arena->moment;
+        }
+    }
+}
+
+/* The largest first, and of those the earliest. */
+static int compare_slots(const void *left, const void *right)
+{
+    const Lifetime *a = *(Lifetime *const *)left;
+    const Lifetime *b = *(Lifetime *const *)right;
+    if (a->bytes != b->bytes) {
+        return a->bytes > b->bytes ? -1 : 1;
+    }
+    return a < b ? -1 : a > b;
+}
+
+/* Gives `slot` the lowest offset that is free all its life. `placed` is in order of offsets. */
+static void place(Lifetime *slot, Lifetime **placed, int count)
+{
+    slot->offset = 0;
+    for (int i = 0; i < count && placed[i]->offset < slot->offset + slot->bytes; i++) {
+        bool lives_meanwhile = placed[i]->first <= slot->last && slot->first <= placed[i]->last;
+        size_t end = placed[i]->offset + placed[i]->bytes;
+        if (lives_meanwhile && end > slot->offset) {
+            slot->offset = end;
+        }
+    }
+    int i = count;
+    for (; i > 0 && placed[i - 1]->offset > slot->offset; i--) {
+        placed[i] = placed[i - 1];
+    }
+    placed[i] = slot;
+}
+
+ww_status arena_plan(Arena *arena)
+{
+    WW_TRY(check_host_memory(!arena->has_failed));
+    Lifetime **order = calloc((size_t)arena->count + 1, sizeof(Lifetime *));
+    if (!order) {
+        return check_host_memory(false);
+    }
+    for (int i = 0; i < arena->count; i++) {
+        order[i] = &arena->slots[i];
+    }
+    qsort(order, (size_t)arena->count, sizeof(Lifetime *), compare_slots);
+    for (int i = 0; i < arena->count; i++) {
+        Lifetime *slot = order[i];
+        place(slot, order, i);
+        size_t end = slot->offset + slot->bytes;
+        arena->bytes = end > arena->bytes ? end : arena->bytes;
+    }
+    free(order);
+    arena->is_planned = true;
+    return WW_SUCCESS;
+}

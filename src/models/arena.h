@@ -1,0 +1,36 @@
+/* One allocation for all that a pass makes. The pass is first rehearsed with no launches, which
+ * shows when each slot is first and last used. Slots whose lives do not overlap then share memory.
+ * Every run asks for the same slots in the same order, and gets the planned places. */
+#pragma once
+
+#include <warpwise/core.h>
+
+/* A piece of the arena. They are numbered from 1, and zero is none. */
+typedef int Slot;
+
+typedef struct Lifetime {
+    size_t bytes, offset;
+    int first, last; /* moments of the rehearsal */
+    bool is_held;    /* by work in another stream, which may go on beyond this moment */
+} Lifetime;
+
+typedef struct Arena {
+    Lifetime *slots;
+    int count, capacity;
+    int moment;
+    bool is_planned;
+    bool has_failed; /* the host had no memory for `slots` */
+    size_t bytes;
+    char *memory; /* the arena's owner provides it, once it is planned */
+} Arena;
+
+Slot arena_add(Arena *arena, size_t bytes);
+
+/* NULL for no slot. In the rehearsal it notes the use, and the address leads nowhere. */
+void *arena_use(Arena *arena, Slot slot, bool holds);
+
+/* The lives of the slots that were held end now, at the earliest. */
+void arena_release(Arena *arena);
+
+/* Ends the rehearsal, and sets `bytes`. */
+ww_status arena_plan(Arena *arena);

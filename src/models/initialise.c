@@ -1,0 +1,104 @@
+/* A new model's parameters. They are drawn on the host, and so are the same on every card. */
+#include "models/dataset.h"
+#include "models/model.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Enough values to know a mean and a deviation to three digits. */
+enum { MOST_SAMPLED_VALUES = 1 << 22, LEAST_SAMPLED_EXAMPLES = 1 << 12 };
+
+/* SplitMix64. */
+uint64_t mix_seed(uint64_t seed, int64_t index)
+{
+    uint64_t x = seed + ((uint64_t)index + 1) * 0x9e3779b97f4a7c15u;
+    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9u;
+    x = (x ^ x >> 27) * 0x94d049bb133111ebu;
+    return x ^ x >> 31;
+}
+
+/* The sum of four uniform numbers is close enough to a normal one, has no far outliers, and takes
+ * no logarithm. */
+static float nearly_normal(uint64_t bits)
+{
+    const float half_range = 2 * 65535.0f;
+    const float deviation = 37837.2f; /* 65536 sqrt(4 / 12) */
+    int sum = 0;
+    for (int i = 0; i < 4; i++) {
+        sum += (int)(bits >> 16 * i & 0xffff);
+    }
+    return ((float)sum - half_range) * (1 / deviation);
+}
+
+static ww_status draw_parameter(ww_model *model, int index, float *values)
+{
+    const Parameter *parameter = &model->parameters[index];
+    uint64_t seed = mix_seed((uint64_t)model->config.seed, index);
+    for (int64_t i = 0; i < parameter->about.count; i++) {
+        values[i] = parameter->mean + parameter->deviation * nearly_normal(mix_seed(seed, i));
+    }
+    return ww_model_write(model, parameter->name, values, parameter->about.count);
+}
+
+static double value_at(const ww_dataset *data, int64_t i)
+{
+    const void *values = data->training.values;
+    return data->kind == DATA_PIXELS ? ((const uint8_t *)values)[i] : ((const float *)values)[i];
+}
+
+/* From examples at even distances. Two passes keep a large mean from swallowing a small spread. */
+static void measure_channel(const ww_dataset *data, int64_t channel, float *mean, float *scale)
+{
+    int64_t length = data->height * data->width * data->channels;
+    int64_t sampled = ww_max(LEAST_SAMPLED_EXAMPLES, MOST_SAMPLED_VALUES / length);
+    int64_t stride = ww_max(1, data->training.count / sampled) * length;
+    double centre = 0;
+    for (int power = 1; power <= 2; power++) {
+        double sum = 0;
+        int64_t count = 0;
+        for (int64_t start = 0; start < data->training.count * length; start += stride) {
+            for (int64_t i = channel; i < length; i += data->channels, count++) {
+                double distance = value_at(data, start + i) - centre;
+                sum += power == 1 ? distance : distance * distance;
+            }
+        }
+        double average = sum / (double)ww_max(count, 1);
+        centre = power == 1 ? average : centre;
+        *scale = average > 1e-60 ? (float)(1 / sqrt(average)) : 1;
+    }
+    *mean = (float)centre;
+}
+
+static ww_status standardise_by(ww_model *model, const ww_dataset *data)
+{
+    int64_t channels = data->channels;
+    float *means = malloc(2 * (size_t)channels * sizeof *means);
+    if (!means) {
+        return check_host_memory(false);
+    }
+    float *scales = means + channels;
+    for (int64_t channel = 0; channel < channels; channel++) {
+        measure_channel(data, channel, &means[channel], &scales[channel]);
+    }
+    ww_status status = ww_model_write(model, "input.mean", means, channels);
+    status = status ? status : ww_model_write(model, "input.scale", scales, channels);
+    free(means);
+    return status;
+}
+
+ww_status model_initialise(ww_model *model, const ww_dataset *data)
+{
+    float *values = malloc((size_t)model_largest_count(model) * sizeof *values);
+    if (!values) {
+        return check_host_memory(false);
+    }
+    ww_status status = WW_SUCCESS;
+    for (int i = 0; status == WW_SUCCESS && i < model->parameter_count; i++) {
+        status = draw_parameter(model, i, values);
+    }
+    free(values);
+    if (status == WW_SUCCESS && data && model_find(model, "input.mean")) {
+        status = standardise_by(model, data);
+    }
+    return status;
+}

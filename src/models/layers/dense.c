@@ -1,0 +1,210 @@
+#include "models/layers.h"
+#include "models/pass.h"
+
+#include <math.h>
+#include <warpwise/dense.h>
+
+static ww_dense_args sizes_of(const Pass *pass, const Layer *layer)
+{
+    return (ww_dense_args){
+        .type = pass->model->type,
+        .tf32 = pass->model->config.precision == WW_PRECISION_TF32,
+        .rows = rows_of(pass, layer),
+        .inputs = features_of(layer->input),
+        .outputs = features_of(layer),
+        .weight = weights_of(pass, layer->weight),
+        .weight_is_transposed = layer->is_head,
+        .accumulate = pass->part > 0,
+    };
+}
+
+static void forward(Pass *pass, Layer *layer)
+{
+    ww_dense_args args = sizes_of(pass, layer);
+    layer->now.output = new_like(pass, layer);
+    if (is_training(pass) && layer->activation == WW_GELU) {
+        layer->now.saved = new_like(pass, layer);
+    }
+    args.input = output_of(pass, layer->input);
+    args.bias = weights_of(pass, layer->bias);
+    args.activation = layer->activation;
+    args.before_activation = use(pass, layer->now.saved);
+    args.residual = layer->residual ? output_of(pass, layer->residual) : NULL;
+    args.output = use(pass, layer->now.output);
+    RUN_WITH(pass, ww_dense_forward, ww_dense_workspace_bytes, &args);
+}
+
+/* Where the activation's slope is taken. A ReLU's output is positive wherever its argument was. */
+static const void *slope_argument(Pass *pass, Layer *layer)
+{
+    return use(pass, layer->now.saved ? layer->now.saved : layer->now.output);
+}
+
+static ww_activation_args activation_of(Pass *pass, Layer *layer)
+{
+    return (ww_activation_args){
+        .type = pass->model->type,
+        .activation = layer->activation,
+        .count = rows_of(pass, layer) * features_of(layer),
+        .input = slope_argument(pass, layer),
+    };
+}
+
+static void recompute_gelu(Pass *pass, Layer *layer)
+{
+    ww_activation_args args = activation_of(pass, layer);
+    layer->now.output = new_like(pass, layer);
+    args.output = use(pass, layer->now.output);
+    RUN(pass, ww_activation_forward, &args);
+}
+
+static void multiply_by_slope(Pass *pass, Layer *layer)
+{
+    ww_activation_args args = activation_of(pass, layer);
+    args.grad_output = args.grad_input = use(pass, layer->now.gradient);
+    RUN(pass, ww_activation_backward, &args);
+}
+
+static bool is_dense(const Layer *layer)
+{
+    return layer->kind->forward == forward;
+}
+
+static ww_dense_args parameter_gradients_of(Pass *pass, Layer *layer)
+{
+    ww_dense_args args = sizes_of(pass, layer);
+    args.input = output_of(pass, layer->input);
+    args.grad_output = use(pass, layer->now.gradient);
+    args.grad_weight = gradient_of(pass, layer->weight);
+    args.grad_bias = layer->bias ? gradient_of(pass, layer->bias) : NULL;
+    return args;
+}
+
+static void find_waiting_gradients(Pass *pass)
+{
+    ww_dense_args group[GROUP_LAYERS] = {0};
+    int count = pass->waiting_count;
+    for (int i = 0; i < count; i++) {
+        group[i] = parameter_gradients_of(pass, pass->waiting[i]);
+    }
+    pass->waiting_count = 0;
+    if (count == 1) {
+        RUN_WITH(pass, ww_dense_backward, ww_dense_workspace_bytes, &group[0]);
+        return;
+    }
+    size_t bytes = ww_dense_gradients_workspace_bytes(group, count);
+    void *workspace = use(pass, new_slot(pass, bytes));
+    if (is_launching(pass)) {
+        pass->status = ww_dense_gradients(group, count, workspace, bytes, pass->stream);
+    }
+}
+
+/* Whether its parameters' gradients should wait for those of the next dense layer to come. */
+static bool can_wait(const Pass *pass, const Layer *layer)
+{
+    const Layer *earlier = layer->input;
+    while (earlier && !is_dense(earlier)) {
+        earlier = earlier->input;
+    }
+    return pass->model->config.fuse && pass->waiting_count < GROUP_LAYERS &&
+           !layer->shares_weight && earlier && rows_of(pass, earlier) == rows_of(pass, layer);
+}
+
+static void find_input_gradient(Pass *pass, Layer *layer)
+{
+    Layer *input = layer->input;
+    ww_dense_args args = sizes_of(pass, layer);
+    args.grad_output = use(pass, layer->now.gradient);
+    args.grad_input = new_gradient(pass, input);
+    if (is_dense(input) && input->activation) {
+        args.previous_activation = input->activation;
+        args.previous_before_activation = slope_argument(pass, input);
+        input->now.gradient_has_slope = true;
+    }
+    RUN_WITH(pass, ww_dense_backward, ww_dense_workspace_bytes, &args);
+}
+
+static void backward(Pass *pass, Layer *layer)
+{
+    if (layer->residual) {
+        layer->residual->now.gradient = layer->now.gradient;
+    }
+    if (layer->activation && !layer->now.gradient_has_slope) {
+        multiply_by_slope(pass, layer);
+    }
+    pass->waiting[pass->waiting_count++] = layer;
+    if (!passes_gradient_on(layer)) {
+        find_waiting_gradients(pass);
+        return;
+    }
+    if (!can_wait(pass, layer)) {
+        begin_aside(pass);
+        find_waiting_gradients(pass);
+        end_aside(pass);
+    }
+    find_input_gradient(pass, layer);
+}
+
+static const LayerKind dense = {forward, backward};
+static const LayerKind dense_with_gelu = {forward, backward, recompute_gelu};
+
+Layer *add_dense(Network *network, const char *name, Layer *input, DensePlan plan)
+{
+    bool fuses = network->config->fuse;
+    const LayerKind *kind = fuses && plan.activation == WW_GELU ? &dense_with_gelu : &dense;
+    Layer *layer = network_add_layer(network, kind, name, input);
+    layer->shape = (Shape){input->shape.is_per_token, 1, 1, plan.outputs};
+
+    int64_t inputs = features_of(input);
+    ParameterPlan weight = {PARAMETER_MATRIX, {inputs, plan.outputs}};
+    weight.deviation = plan.deviation ? plan.deviation : 1 / sqrtf((float)inputs);
+    ParameterPlan bias = {PARAMETER_VECTOR, {plan.outputs}};
+    layer->weight = network_add_parameter(network, layer, "weight", weight);
+    layer->bias = network_add_parameter(network, layer, "bias", bias);
+
+    if (plan.activation && !fuses) {
+        return add_activation(network, layer, plan.activation);
+    }
+    layer->activation = plan.activation;
+    return layer;
+}
+
+Layer *add_dense_to(Network *network, const char *name, Layer *input, Layer *residual,
+                    float deviation)
+{
+    DensePlan plan = {features_of(residual), .deviation = deviation};
+    Layer *layer = add_dense(network, name, input, plan);
+    if (network->config->dropout > 0 || !network->config->fuse) {
+        return add_dropout(network, layer, residual);
+    }
+    layer->residual = residual;
+    return layer;
+}
+
+static Layer *add_scores(Network *network, Layer *input, int64_t choices)
+{
+    Layer *layer = network_add_layer(network, &dense, "head", input);
+    layer->shape = (Shape){input->shape.is_per_token, 1, 1, padded_rows(choices)};
+    layer->is_head = true;
+    return layer;
+}
+
+Layer *add_head(Network *network, Layer *input, int64_t choices)
+{
+    Layer *layer = add_scores(network, input, choices);
+    int64_t inputs = features_of(input);
+    ParameterPlan weight = {PARAMETER_MATRIX, {choices, inputs}, .pads_rows = true};
+    weight.deviation = 0.5f / sqrtf((float)inputs);
+    ParameterPlan bias = {PARAMETER_VECTOR, {choices}, .pads_rows = true};
+    layer->weight = network_add_parameter(network, layer, "weight", weight);
+    layer->bias = network_add_parameter(network, layer, "bias", bias);
+    return layer;
+}
+
+Layer *add_tied_head(Network *network, Layer *input, Layer *embedding)
+{
+    Layer *layer = add_scores(network, input, network->config->vocabulary);
+    layer->weight = embedding->weight;
+    layer->shares_weight = embedding->shares_weight = true;
+    return layer;
+}

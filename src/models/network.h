@@ -1,0 +1,108 @@
+/* A network is a list of layers. An architecture adds them in the order of the forward pass, and
+ * the backward pass goes through the same list from its end. */
+#pragma once
+
+#include "models/arena.h"
+#include "models/model.h"
+
+#include <warpwise/activation.h>
+
+typedef struct Layer Layer;
+typedef struct Pass Pass;
+
+/* What each file of layers/ defines. */
+typedef struct LayerKind {
+    /* Sets `output`, from the outputs of `input` and `residual`. */
+    void (*forward)(Pass *pass, Layer *layer);
+    /* From `gradient`, works out the parameters' gradients and sets those of the two inputs. */
+    void (*backward)(Pass *pass, Layer *layer);
+    /* Optional: sets `output` once more, cheaply, so that it need not be kept. */
+    void (*recompute)(Pass *pass, Layer *layer);
+} LayerKind;
+
+/* Of what a layer gives for one example, or for one token. */
+typedef struct Shape {
+    bool is_per_token;
+    int64_t height, width, channels;
+} Shape;
+
+enum { LAYER_PARAMETERS = 4 };
+
+/* What a layer has made so far in the pass that is running. */
+typedef struct LayerState {
+    Slot output;
+    Slot saved;              /* whatever else the backward pass needs */
+    Slot gradient;           /* of the loss, with respect to `output` */
+    bool gradient_has_slope; /* the next layer has taken it back through `activation` already */
+} LayerState;
+
+struct Layer {
+    const LayerKind *kind;
+    char name[32];
+    Shape shape;
+    Layer *input;    /* NULL for the first */
+    Layer *residual; /* optional: added to the output */
+    union {
+        struct {
+            const Parameter *weight, *bias;
+        };
+        const Parameter *parameters[LAYER_PARAMETERS];
+    };
+    ww_activation activation;
+    bool is_head;       /* its weight has a row for each class or token */
+    bool shares_weight; /* with another layer */
+    bool is_causal;
+    int dropouts_before; /* tells one dropout layer's masks from another's */
+    LayerState now;
+};
+
+typedef struct Network {
+    ww_model *model;
+    const ww_config *config;
+    Layer *layers;
+    int count, dropouts;
+    char scope[16]; /* starts the name of each layer that is added */
+} Network;
+
+typedef enum InputKind { TAKES_FEATURES, TAKES_STREAM, TAKES_TEXTS } InputKind;
+
+/* What each file of architectures/ defines. Its opening comment lists the operations it needs. */
+typedef struct Architecture {
+    InputKind input;
+    /* Optional: refuses sizes that cannot be built. */
+    ww_status (*check)(const ww_config *config);
+    /* The last layer that it adds must be a head. */
+    void (*build)(Network *network);
+} Architecture;
+
+/* NULL if the program was linked without it. */
+const Architecture *architecture_of(ww_model_kind kind);
+
+/* Gives the model its layers and its table of parameters, or builds both again in place. */
+ww_status network_build(ww_model *model);
+void network_destroy(Network *network);
+
+/* For the files of layers/. A layer starts with its input's shape. */
+Layer *network_add_layer(Network *network, const LayerKind *kind, const char *name, Layer *input);
+
+typedef struct ParameterPlan {
+    ParameterKind kind;
+    int64_t shape[4]; /* it ends at the first zero */
+    float mean, deviation;
+    bool pads_rows;
+} ParameterPlan;
+
+/* Its full name is the layer's, a dot and `name`. */
+const Parameter *network_add_parameter(Network *network, const Layer *layer, const char *name,
+                                       ParameterPlan plan);
+
+static inline int64_t features_of(const Layer *layer)
+{
+    return layer->shape.height * layer->shape.width * layer->shape.channels;
+}
+
+/* Whether the layer before this one has any use for a gradient. */
+static inline bool passes_gradient_on(const Layer *layer)
+{
+    return layer->input->kind->backward != NULL;
+}

@@ -1,0 +1,233 @@
+#include "models/pass.h"
+
+#include <stdlib.h>
+#include <warpwise/convert.h>
+#include <warpwise/softmax.h>
+
+static Layer *head_of(const Pass *pass)
+{
+    const Network *network = pass->model->network;
+    return &network->layers[network->count - 1];
+}
+
+int64_t pass_labels(const Pass *pass)
+{
+    return rows_of(pass, head_of(pass));
+}
+
+int64_t choices_of(const ww_config *config)
+{
+    bool predicts_tokens = architecture_of(config->model)->input == TAKES_STREAM;
+    return predicts_tokens ? config->vocabulary : config->classes;
+}
+
+const void *output_of(Pass *pass, Layer *layer)
+{
+    if (!layer->kind->forward) {
+        return pass->features;
+    }
+    if (layer->now.output) {
+        return use(pass, layer->now.output);
+    }
+    layer->kind->recompute(pass, layer);
+    const void *output = use(pass, layer->now.output);
+    /* It is not kept this time either: the next to ask may be in another stream. */
+    layer->now.output = 0;
+    return output;
+}
+
+static void run_forward(Pass *pass)
+{
+    const Network *network = pass->model->network;
+    int count = pass->kind == PASS_HIDDEN ? network->count - 1 : network->count;
+    for (int i = 0; i < count; i++) {
+        Layer *layer = &network->layers[i];
+        layer->now = (LayerState){0};
+        if (layer->kind->forward) {
+            layer->kind->forward(pass, layer);
+        }
+        if (pass->watch && is_launching(pass)) {
+            const void *output = output_of(pass, layer);
+            pass->status = pass->watch(layer->name, output, pass->stream, pass->watch_context);
+        }
+        pass->arena.moment++;
+    }
+}
+
+static void find_probabilities(Pass *pass)
+{
+    Layer *head = head_of(pass);
+    ww_convert_args widening = {
+        .rows = pass_labels(pass),
+        .columns = choices_of(&pass->model->config),
+        .input_type = pass->model->type,
+        .input = output_of(pass, head),
+        .input_stride = features_of(head),
+        .output_type = WW_F32,
+        .output = pass->probabilities,
+    };
+    RUN(pass, ww_convert, &widening);
+    ww_softmax_args softmax = {
+        .type = WW_F32,
+        .rows = widening.rows,
+        .columns = widening.columns,
+        .input = pass->probabilities,
+        .output = pass->probabilities,
+    };
+    RUN(pass, ww_softmax_forward, &softmax);
+}
+
+static void find_loss(Pass *pass)
+{
+    const ww_model *model = pass->model;
+    Layer *head = head_of(pass);
+    ww_cross_entropy_args loss = {
+        .type = model->type,
+        .rows = pass_labels(pass),
+        .columns = choices_of(&model->config),
+        .padded_columns = features_of(head),
+        .logits = output_of(pass, head),
+        .labels = pass->labels,
+        .totals = pass->totals,
+    };
+    if (is_training(pass)) {
+        /* The scores are a language model's largest buffer, so their gradient replaces them. */
+        head->now.gradient = head->now.output;
+        loss.grad_logits = use(pass, head->now.gradient);
+        loss.grad_loss = scales_loss(&model->config) ? &model->state->loss_scale : NULL;
+        RUN_WITH(pass, ww_cross_entropy_backward, ww_cross_entropy_workspace_bytes, &loss);
+    } else {
+        RUN_WITH(pass, ww_cross_entropy_forward, ww_cross_entropy_workspace_bytes, &loss);
+    }
+    pass->arena.moment++;
+}
+
+static void run_backward(Pass *pass)
+{
+    const Network *network = pass->model->network;
+    for (int i = 0; network->config->recompute && i < network->count; i++) {
+        if (network->layers[i].kind->recompute) {
+            network->layers[i].now.output = 0;
+        }
+    }
+    pass->summed_from = pass->model->trained_end;
+    for (int i = network->count - 1; i >= 0 && network->layers[i].kind->backward; i--) {
+        Layer *layer = &network->layers[i];
+        layer->kind->backward(pass, layer);
+        pass->arena.moment++;
+        /* Matrices lie in the order of their layers, so all from this one on are complete. */
+        bool owns_matrix =
+            layer->weight && layer->weight->kind == PARAMETER_MATRIX && !layer->shares_weight;
+        if (owns_matrix && pass->waiting_count == 0) {
+            offer_gradient(pass, layer->weight->offset);
+        }
+    }
+    wait_for_aside(pass);
+    offer_gradient(pass, 0);
+}
+
+ww_status pass_run(Pass *pass, ww_stream stream)
+{
+    pass->status = WW_SUCCESS;
+    pass->main_stream = pass->stream = stream;
+    pass->arena.count = 0;
+    run_forward(pass);
+    if (pass->kind == PASS_PREDICTION) {
+        find_probabilities(pass);
+    } else if (pass->kind != PASS_HIDDEN) {
+        find_loss(pass);
+    }
+    if (is_training(pass)) {
+        run_backward(pass);
+    }
+    return pass->status;
+}
+
+static ww_status allocate(Pass *pass, void *pointer_to_pointer, int64_t count, size_t size)
+{
+    pass->device_bytes += (size_t)count * size;
+    return device_allocate(pointer_to_pointer, (size_t)count * size, "a batch");
+}
+
+static ww_status allocate_ends(Pass *pass)
+{
+    const ww_model *model = pass->model;
+    InputKind input = architecture_of(model->config.model)->input;
+    if (input == TAKES_FEATURES) {
+        int64_t count = pass->batch * features_of(&model->network->layers[0]);
+        WW_TRY(allocate(pass, &pass->features, count, ww_type_bytes(model->type)));
+    } else {
+        WW_TRY(allocate(pass, &pass->tokens, pass->batch * pass->length, sizeof(int32_t)));
+    }
+    if (input == TAKES_TEXTS) {
+        WW_TRY(allocate(pass, &pass->lengths, pass->batch, sizeof(int32_t)));
+    }
+    if (pass->kind == PASS_PREDICTION) {
+        int64_t count = pass_labels(pass) * choices_of(&model->config);
+        WW_TRY(allocate(pass, &pass->probabilities, count, sizeof(float)));
+    }
+    WW_TRY(allocate(pass, &pass->labels, pass_labels(pass), sizeof(int32_t)));
+    return allocate(pass, &pass->totals, 1, sizeof *pass->totals);
+}
+
+static ww_status prepare(Pass *pass, const Pass *lender)
+{
+    if (is_training(pass)) {
+        WW_TRY(model_prepare_training(pass->model));
+        WW_TRY(side_stream_create(&pass->side));
+    }
+    WW_TRY(allocate_ends(pass));
+    WW_TRY(pass_run(pass, NULL)); /* the rehearsal */
+    WW_TRY(arena_plan(&pass->arena));
+    if (lender && lender->arena.bytes >= pass->arena.bytes) {
+        pass->arena.memory = lender->arena.memory;
+        return WW_SUCCESS;
+    }
+    pass->device_bytes += pass->arena.bytes;
+    WW_TRY(device_allocate(&pass->own_memory, pass->arena.bytes, "the activations"));
+    pass->arena.memory = pass->own_memory;
+    return WW_SUCCESS;
+}
+
+static ww_status create(Pass sizes, const Pass *lender, Pass **made)
+{
+    *made = NULL;
+    Pass *pass = malloc(sizeof *pass);
+    if (!pass) {
+        return check_host_memory(false);
+    }
+    *pass = sizes;
+    ww_status status = prepare(pass, lender);
+    if (status != WW_SUCCESS) {
+        pass_destroy(pass);
+        return status;
+    }
+    *made = pass;
+    return WW_SUCCESS;
+}
+
+ww_status pass_create(ww_model *model, PassKind kind, int64_t batch, int64_t length, Pass **pass)
+{
+    return create((Pass){model, kind, batch, length}, NULL, pass);
+}
+
+ww_status pass_create_within(const Pass *lender, PassKind kind, Pass **pass)
+{
+    return create((Pass){lender->model, kind, lender->batch, lender->length}, lender, pass);
+}
+
+void pass_destroy(Pass *pass)
+{
+    if (!pass) {
+        return;
+    }
+    side_stream_destroy(&pass->side);
+    cudaFree(pass->features);
+    cudaFree(pass->labels);
+    cudaFree(pass->lengths);
+    cudaFree(pass->totals);
+    cudaFree(pass->probabilities);
+    cudaFree(pass->own_memory);
+    free(pass->arena.slots);
+    free(pass);
+}

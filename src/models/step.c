@@ -1,0 +1,97 @@
+#include "models/step.h"
+
+#include "models/config.h"
+
+#include <math.h>
+
+/* The ranks' batches lie side by side in the list of examples, and each step takes the next lot. */
+static ww_examples_args examples_of_part(const Step *step, int64_t part)
+{
+    const ww_config *config = &step->model->config;
+    ww_examples_args examples = step->feed.source;
+    examples.shuffle = true;
+    examples.seed = (uint64_t)config->seed;
+    examples.first = step->options->rank * config->batch + part * step->pass->batch;
+    examples.device_step = &step->model->state->progress.calls;
+    examples.step_stride = step->options->ranks * config->batch;
+    return examples;
+}
+
+static ww_status launch_kernels(Step *step)
+{
+    int64_t parts = step->model->config.micro_batches;
+    for (int64_t part = 0; part < parts; part++) {
+        step->pass->part = part;
+        WW_TRY(gather_into(step->pass, examples_of_part(step, part), step->stream));
+        WW_TRY(pass_run(step->pass, step->stream));
+    }
+    return model_update(step->model, step->steps_in_all, parts * step->options->ranks,
+                        step->stream);
+}
+
+static ww_status capture(Step *step)
+{
+    const char *action = "capturing a step as a graph";
+    cudaGraph_t graph = NULL;
+    WW_TRY(
+        check_cuda(action, cudaStreamBeginCapture(step->stream, cudaStreamCaptureModeThreadLocal)));
+    ww_status status = launch_kernels(step);
+    cudaError_t error = cudaStreamEndCapture(step->stream, &graph);
+    if (status == WW_SUCCESS) {
+        status = check_cuda(action, error ? error : cudaGraphInstantiate(&step->graph, graph, 0));
+    }
+    if (graph) {
+        cudaGraphDestroy(graph);
+    }
+    return status;
+}
+
+ww_status step_launch(Step *step, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++) {
+        WW_TRY(step->graph ? check_cuda("a step", cudaGraphLaunch(step->graph, step->stream))
+                           : launch_kernels(step));
+    }
+    return WW_SUCCESS;
+}
+
+static ww_status count_steps(Step *step)
+{
+    const ww_config *config = &step->model->config;
+    ww_examples_args examples = examples_of_part(step, 0);
+    step->steps_per_epoch = (double)ww_examples_in_epoch(&examples) / (double)examples.step_stride;
+    if (step->steps_per_epoch == 0) {
+        return ww_fail(WW_INVALID_ARGUMENT, "the data set has nothing to train on");
+    }
+    int64_t for_epochs = (int64_t)ceil(config->epochs * step->steps_per_epoch);
+    step->steps_in_all = config->steps ? config->steps : ww_max(for_epochs, config->least_steps);
+    return WW_SUCCESS;
+}
+
+ww_status step_create(ww_model *model, const ww_dataset *data, const ww_train_options *options,
+                      Step *step)
+{
+    const ww_config *config = &model->config;
+    *step = (Step){model, options};
+    WW_TRY(pass_create(model, PASS_TRAINING, config->batch / config->micro_batches,
+                       config_sequence(config), &step->pass));
+    step->pass->ranks = options;
+    WW_TRY(feed_open(model, data, &data->training, &step->feed));
+    WW_TRY(count_steps(step));
+    WW_TRY(check_cuda("making a stream",
+                      cudaStreamCreateWithFlags(&step->stream, cudaStreamNonBlocking)));
+    return config->graph ? capture(step) : WW_SUCCESS;
+}
+
+void step_destroy(Step *step)
+{
+    if (step->stream) {
+        cudaStreamSynchronize(step->stream);
+        cudaStreamDestroy(step->stream);
+    }
+    if (step->graph) {
+        cudaGraphExecDestroy(step->graph);
+    }
+    feed_close(&step->feed);
+    pass_destroy(step->pass);
+}

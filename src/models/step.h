@@ -1,0 +1,24 @@
+/* A training step: gather a batch, run it forward and backward, and update the parameters. All
+ * that changes from one step to the next is on the device, so the host only has to say "again". */
+#pragma once
+
+#include "models/feed.h"
+
+typedef struct Step {
+    ww_model *model;
+    const ww_train_options *options; /* with at least one rank */
+    Feed feed;
+    Pass *pass; /* of one micro-batch */
+    int64_t steps_in_all;
+    double steps_per_epoch;
+    cudaStream_t stream;
+    cudaGraphExec_t graph; /* NULL without the setting of that name */
+} Step;
+
+/* Destroy the step whether or not this succeeds. */
+ww_status step_create(ww_model *model, const ww_dataset *data, const ww_train_options *options,
+                      Step *step);
+void step_destroy(Step *step);
+
+/* Puts that many steps in the stream, and does not wait for them. */
+ww_status step_launch(Step *step, int64_t count);

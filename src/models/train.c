@@ -1,0 +1,252 @@
+/* The training loop. Steps run in stretches, during which the host waits for nothing. Between two
+ * stretches it reads the loss, and measures, saves and reports if their time has come. */
+#include "io/safetensors.h"
+#include "models/evaluate.h"
+#include "models/step.h"
+
+#include <math.h>
+#include <time.h>
+
+enum { REPORTS = 100 };
+/* A stretch is the delay before a stop is noticed, and each one leaves the card idle for a moment.
+ */
+static const double LONGEST_STRETCH_SECONDS = 0.5;
+
+/* What the ranks must agree on after a stretch, if they are all to take the same next steps. */
+typedef struct Outcome {
+    float loss, seconds, stops;
+} Outcome;
+
+typedef struct Trainer {
+    ww_model *model;
+    ww_train_options options;
+    Step step;
+    Feed held_out;
+    Pass *evaluation;
+    Outcome *device_outcome;
+    ww_progress progress;
+    double start, last_save;
+    int stretches;
+    double timed_seconds, timed_steps;
+} Trainer;
+
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+/* The first step after `step` that ends one of `parts` equal parts of the run. */
+static int64_t next_mark(int64_t step, int64_t steps, int64_t parts)
+{
+    parts = ww_max(parts, 1);
+    return ww_ceil_div((step * parts / steps + 1) * steps, parts);
+}
+
+static int64_t length_of_stretch(const Trainer *trainer)
+{
+    const ww_progress *progress = &trainer->progress;
+    if (trainer->stretches == 0) {
+        return 1;
+    }
+    int64_t evaluations = trainer->model->config.evaluations;
+    int64_t end = ww_min(next_mark(progress->step, progress->steps, REPORTS),
+                         next_mark(progress->step, progress->steps, evaluations));
+    int64_t in_time = (int64_t)(LONGEST_STRETCH_SECONDS * 1e3 / progress->step_ms);
+    return ww_min(end - progress->step, ww_max(in_time, 1));
+}
+
+/* Replaces each member by its mean over the ranks. */
+static ww_status agree(Trainer *trainer, Outcome *outcome)
+{
+    const ww_train_options *options = &trainer->options;
+    if (!options->sum_gradients) {
+        return WW_SUCCESS;
+    }
+    float ranks = (float)options->ranks;
+    Outcome share = {outcome->loss / ranks, outcome->seconds / ranks, outcome->stops / ranks};
+    WW_TRY(upload(trainer->device_outcome, &share, sizeof share));
+    WW_TRY(options->sum_gradients((float *)trainer->device_outcome, sizeof share / sizeof(float),
+                                  trainer->step.stream, options->context));
+    WW_TRY(check_cuda("summing over ranks", cudaStreamSynchronize(trainer->step.stream)));
+    return download(outcome, trainer->device_outcome, sizeof *outcome);
+}
+
+static ww_status read_state(Trainer *trainer)
+{
+    StepState state;
+    WW_TRY(download(&state, trainer->model->state, sizeof state));
+    ww_progress *progress = &trainer->progress;
+    progress->step = state.progress.calls;
+    progress->epoch = (double)progress->step / trainer->step.steps_per_epoch;
+    progress->skipped_steps = state.progress.calls - state.progress.steps;
+    progress->learning_rate = state.progress.learning_rate;
+    progress->gradient_norm = state.progress.gradient_norm;
+    progress->loss_scale = scales_loss(&trainer->model->config) ? state.loss_scale : 1;
+    return WW_SUCCESS;
+}
+
+static void note_speed(Trainer *trainer, int64_t steps, double seconds)
+{
+    /* The first step also loads the kernels, so it is forgotten once there is another. */
+    if (trainer->stretches++ == 1) {
+        trainer->timed_seconds = trainer->timed_steps = 0;
+    }
+    trainer->timed_seconds += seconds;
+    trainer->timed_steps += (double)steps;
+    double step_seconds = trainer->timed_seconds / trainer->timed_steps;
+    int64_t labels = pass_labels(trainer->step.pass) * trainer->model->config.micro_batches;
+
+    ww_progress *progress = &trainer->progress;
+    progress->step_ms = step_seconds * 1e3;
+    progress->labels_per_second = (double)(labels * trainer->options.ranks) / step_seconds;
+    progress->seconds_left = step_seconds * (double)(progress->steps - progress->step);
+}
+
+static ww_status run_stretch(Trainer *trainer)
+{
+    Step *step = &trainer->step;
+    int64_t length = length_of_stretch(trainer);
+    ww_metrics metrics;
+    double start = now();
+    WW_TRY(clear_totals(step->pass, step->stream));
+    WW_TRY(step_launch(step, length));
+    WW_TRY(read_totals(step->pass, step->stream, &metrics));
+
+    const volatile sig_atomic_t *stop = trainer->options.stop;
+    Outcome outcome = {(float)metrics.loss, (float)(now() - start), stop && *stop ? 1 : 0};
+    WW_TRY(agree(trainer, &outcome));
+    WW_TRY(read_state(trainer));
+    note_speed(trainer, length, outcome.seconds);
+    trainer->progress.loss = outcome.loss;
+    trainer->progress.was_stopped =
+        outcome.stops > 0 && trainer->progress.step < trainer->progress.steps;
+    return WW_SUCCESS;
+}
+
+static ww_status check_finite(const Trainer *trainer, double loss)
+{
+    if (isfinite(loss)) {
+        return WW_SUCCESS;
+    }
+    bool is_fp16 = trainer->model->config.precision == WW_PRECISION_FP16;
+    return ww_fail(WW_DIVERGED,
+                   "the loss is %s by step %lld, so training has stopped and saves nothing more. "
+                   "Lower learning_rate%s",
+                   isnan(loss) ? "NaN" : "infinite", (long long)trainer->progress.step,
+                   is_fp16 ? ", or set precision to bf16 or fp32" : ", or set max_norm");
+}
+
+static ww_status measure(Trainer *trainer)
+{
+    ww_progress *progress = &trainer->progress;
+    progress->has_held_out = trainer->evaluation != NULL;
+    if (progress->has_held_out) {
+        WW_TRY(evaluate_feed(trainer->evaluation, &trainer->held_out, trainer->step.stream,
+                             &progress->held_out));
+    }
+    return check_finite(trainer, progress->held_out.loss);
+}
+
+static ww_status save_if_due(Trainer *trainer, bool is_ending)
+{
+    float period = trainer->model->config.checkpoint_seconds;
+    bool is_due = is_ending || (period > 0 && now() - trainer->last_save >= period);
+    if (is_due && trainer->options.checkpoint && trainer->options.rank == 0) {
+        WW_TRY(ww_model_save(trainer->model, trainer->options.checkpoint));
+        trainer->last_save = now();
+        trainer->progress.has_saved = true;
+    }
+    return WW_SUCCESS;
+}
+
+static void report(Trainer *trainer)
+{
+    trainer->progress.seconds = now() - trainer->start;
+    if (trainer->options.report) {
+        trainer->options.report(&trainer->progress, trainer->options.context);
+    }
+}
+
+static ww_status run(Trainer *trainer)
+{
+    ww_progress *progress = &trainer->progress;
+    int64_t evaluations = trainer->model->config.evaluations;
+    if (progress->step >= progress->steps) {
+        WW_TRY(measure(trainer));
+        WW_TRY(save_if_due(trainer, true));
+        report(trainer);
+    }
+    while (progress->step < progress->steps && !progress->was_stopped) {
+        int64_t next_evaluation = next_mark(progress->step, progress->steps, evaluations);
+        progress->has_held_out = progress->has_saved = false;
+        WW_TRY(run_stretch(trainer));
+        WW_TRY(check_finite(trainer, progress->loss));
+        if (progress->step == next_evaluation) {
+            WW_TRY(measure(trainer));
+        }
+        WW_TRY(save_if_due(trainer, progress->step == progress->steps || progress->was_stopped));
+        report(trainer);
+    }
+    return WW_SUCCESS;
+}
+
+static ww_status prepare(Trainer *trainer, const ww_dataset *data)
+{
+    ww_model *model = trainer->model;
+    Step *step = &trainer->step;
+    model_drop_last_pass(model);
+    WW_TRY(step_create(model, data, &trainer->options, step));
+    WW_TRY(device_allocate(&trainer->device_outcome, sizeof(Outcome), "the trainer"));
+    size_t bytes = model_device_bytes(model) + step->pass->device_bytes + step->feed.device_bytes;
+    if (data->held_out.count > 0 && model->config.evaluations > 0) {
+        WW_TRY(pass_create_within(step->pass, PASS_EVALUATION, &trainer->evaluation));
+        WW_TRY(feed_open(model, data, &data->held_out, &trainer->held_out));
+        bytes += trainer->evaluation->device_bytes + trainer->held_out.device_bytes;
+    }
+    trainer->progress.device_bytes = bytes;
+    trainer->progress.steps = step->steps_in_all;
+    return read_state(trainer);
+}
+
+static ww_status check_options(const ww_train_options *options)
+{
+    if (options->rank < 0 || options->rank >= options->ranks) {
+        return ww_fail(WW_INVALID_ARGUMENT, "rank is %d, and there are %d ranks", options->rank,
+                       options->ranks);
+    }
+    if (options->ranks > 1 && !options->sum_gradients) {
+        return ww_fail(WW_INVALID_ARGUMENT, "several ranks need sum_gradients");
+    }
+    bool saves = options->checkpoint && options->rank == 0;
+    return saves ? safetensors_check_write(options->checkpoint, true) : WW_SUCCESS;
+}
+
+ww_status ww_model_train(ww_model *model, const ww_dataset *data, const ww_train_options *options,
+                         ww_progress *result)
+{
+    REQUIRE(model);
+    REQUIRE(data);
+    Trainer trainer = {model, options ? *options : (ww_train_options){0}};
+    trainer.options.ranks = trainer.options.ranks ? trainer.options.ranks : 1;
+    trainer.start = trainer.last_save = now();
+    WW_TRY(check_options(&trainer.options));
+    WW_TRY(check_data_suits(model, data));
+
+    ww_status status = prepare(&trainer, data);
+    if (status == WW_OUT_OF_MEMORY) {
+        ww_fail(status, "%s: %s", ww_last_error(),
+                model->state ? "raise micro_batches, set recompute=true, or lower batch or sequence"
+                             : "lower width or layers");
+    }
+    status = status ? status : run(&trainer);
+    if (result) {
+        *result = trainer.progress;
+    }
+    step_destroy(&trainer.step);
+    pass_destroy(trainer.evaluation);
+    feed_close(&trainer.held_out);
+    cudaFree(trainer.device_outcome);
+    return status;
+}
