@@ -121,7 +121,8 @@ __device__ inline HeadRows head_rows(const void *array, ww_attention_strides str
                                      TilePlace place, int64_t count, int element_bytes)
 {
     int64_t start = place.sequence * strides.batch + place.head * strides.head;
-    return {(char *)array + start * element_bytes, strides.token * element_bytes, (int)count};
+    char *data = array ? (char *)array + start * element_bytes : NULL;
+    return {data, strides.token * element_bytes, (int)count};
 }
 
 /* The two arrays that have a row for each query, or the two that have one for each key. The first

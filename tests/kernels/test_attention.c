@@ -345,6 +345,22 @@ static void shares_keys_among_heads_in_inference(void **state)
     problem_free(&p);
 }
 
+/* So many keys that the heads are taken in groups, here of 3 and 2. A stride of zero makes them all
+ * one, and the length masks all but the first. */
+static void takes_uneven_groups_of_heads(void **state)
+{
+    (void)state;
+    Case c = {WW_F32, 1, 5, 70, 1, 8, false, (const int32_t[]){1}, HEAD_MAJOR};
+    Problem p = problem_create(c);
+    AttentionInputs inputs = {p.values[QUERY].dense, p.values[KEY].dense, p.values[VALUE].dense};
+    reference_attention_forward(&p.args, inputs, p.values[OUTPUT].expected, NULL);
+    p.args.keys = 1 << 17;
+    p.args.key_strides.token = p.args.value_strides.token = 0;
+    assert_int_equal(ww_attention_forward(&p.args, NULL, 0, NULL), WW_SUCCESS);
+    assert_tensor_close(c, "output", &p.values[OUTPUT], 3e-6);
+    problem_free(&p);
+}
+
 typedef struct Small {
     Problem problem;
     AttentionInputs inputs;
@@ -444,6 +460,7 @@ int main(void)
         cmocka_unit_test(runs_in_a_graph),
         cmocka_unit_test(repeats_to_the_bit),
         cmocka_unit_test(shares_keys_among_heads_in_inference),
+        cmocka_unit_test(takes_uneven_groups_of_heads),
         cmocka_unit_test(the_reference_agrees_with_finite_differences),
         cmocka_unit_test(needs_memory_linear_in_the_length),
         cmocka_unit_test(names_a_bad_argument),
