@@ -219,6 +219,17 @@ template <int MOST> __device__ Merged merge_partials(const Partial *partials, in
     return merged;
 }
 
+/* atomicInc with a fence on each side, in one instruction. The last to arrive leaves zero. */
+__device__ inline int arrive(unsigned *arrivals, int parts)
+{
+    int earlier;
+    asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+                 : "=r"(earlier)
+                 : "l"(__cvta_generic_to_global(arrivals)), "r"(parts - 1)
+                 : "memory");
+    return earlier;
+}
+
 /* Stores the block's part. If all the others' were there before it, this merges them and returns
  * `has_element`. The whole block must call it. */
 __device__ inline bool merge_parts(const Attention *job, Merged *merged, bool has_element,
@@ -234,12 +245,7 @@ __device__ inline bool merge_parts(const Attention *job, Merged *merged, bool ha
         all[blockIdx.z].total = merged->total;
     }
     __syncthreads();
-    bool is_last = false;
-    if (threadIdx.x == 0) {
-        __threadfence();
-        is_last = atomicInc(&job->arrivals[slice], parts - 1) == parts - 1;
-        __threadfence();
-    }
+    bool is_last = threadIdx.x == 0 && arrive(&job->arrivals[slice], parts) == parts - 1;
     if (!__syncthreads_or(is_last) || !has_element) {
         return false;
     }

@@ -3,6 +3,7 @@
 #include "io/reading.h"
 #include "models/checkpoint.h"
 #include "models/config.h"
+#include "models/gpt2_folder.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -139,6 +140,9 @@ ww_status ww_model_load(const char *path, ww_purpose purpose, ww_model **model)
     REQUIRE(model);
     *model = NULL;
     REQUIRE(path);
+    if (path_is_folder(path)) {
+        return gpt2_load(path, purpose, model);
+    }
     Safetensors file;
     WW_TRY(safetensors_open(path, &file));
     ww_status status = describe_model(&file, model);

@@ -2,6 +2,7 @@
 #include "sim/control.h"
 
 #include <dlfcn.h>
+#include <time.h>
 
 ww_status check_cuda(const char *action, cudaError_t error)
 {
@@ -48,6 +49,13 @@ ww_status download(void *host, const void *device, size_t bytes)
 {
     return check_cuda("copying from the device",
                       cudaMemcpy(host, device, bytes, cudaMemcpyDeviceToHost));
+}
+
+double seconds_now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
 bool is_simulated(void)

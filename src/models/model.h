@@ -120,6 +120,9 @@ ww_status device_allocate_zeros(void *pointer_to_pointer, size_t bytes, const ch
 ww_status upload(void *device, const void *host, size_t bytes);
 ww_status download(void *host, const void *device, size_t bytes);
 
+/* From some fixed moment. */
+double seconds_now(void);
+
 /* Whether the CUDA runtime is the simulator's. */
 bool is_simulated(void);
 

@@ -73,6 +73,7 @@ typedef struct Architecture {
     ww_status (*check)(const ww_config *config);
     /* The last layer that it adds must be a head. */
     void (*build)(Network *network);
+    const struct Stepper *stepper; /* of one that generates text */
 } Architecture;
 
 /* NULL if the program was linked without it. */

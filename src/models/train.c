@@ -5,7 +5,6 @@
 #include "models/step.h"
 
 #include <math.h>
-#include <time.h>
 
 enum { REPORTS = 100 };
 /* A stretch is the delay before a stop is noticed, and each one leaves the card idle for a moment.
@@ -29,13 +28,6 @@ typedef struct Trainer {
     int stretches;
     double timed_seconds, timed_steps;
 } Trainer;
-
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
 
 /* The first step after `step` that ends one of `parts` equal parts of the run. */
 static int64_t next_mark(int64_t step, int64_t steps, int64_t parts)
@@ -109,13 +101,13 @@ static ww_status run_stretch(Trainer *trainer)
     Step *step = &trainer->step;
     int64_t length = length_of_stretch(trainer);
     ww_metrics metrics;
-    double start = now();
+    double start = seconds_now();
     WW_TRY(clear_totals(step->pass, step->stream));
     WW_TRY(step_launch(step, length));
     WW_TRY(read_totals(step->pass, step->stream, &metrics));
 
     const volatile sig_atomic_t *stop = trainer->options.stop;
-    Outcome outcome = {(float)metrics.loss, (float)(now() - start), stop && *stop ? 1 : 0};
+    Outcome outcome = {(float)metrics.loss, (float)(seconds_now() - start), stop && *stop ? 1 : 0};
     WW_TRY(agree(trainer, &outcome));
     WW_TRY(read_state(trainer));
     note_speed(trainer, length, outcome.seconds);
@@ -152,10 +144,10 @@ static ww_status measure(Trainer *trainer)
 static ww_status save_if_due(Trainer *trainer, bool is_ending)
 {
     float period = trainer->model->config.checkpoint_seconds;
-    bool is_due = is_ending || (period > 0 && now() - trainer->last_save >= period);
+    bool is_due = is_ending || (period > 0 && seconds_now() - trainer->last_save >= period);
     if (is_due && trainer->options.checkpoint && trainer->options.rank == 0) {
         WW_TRY(ww_model_save(trainer->model, trainer->options.checkpoint));
-        trainer->last_save = now();
+        trainer->last_save = seconds_now();
         trainer->progress.has_saved = true;
     }
     return WW_SUCCESS;
@@ -163,7 +155,7 @@ static ww_status save_if_due(Trainer *trainer, bool is_ending)
 
 static void report(Trainer *trainer)
 {
-    trainer->progress.seconds = now() - trainer->start;
+    trainer->progress.seconds = seconds_now() - trainer->start;
     if (trainer->options.report) {
         trainer->options.report(&trainer->progress, trainer->options.context);
     }
@@ -230,7 +222,7 @@ ww_status ww_model_train(ww_model *model, const ww_dataset *data, const ww_train
     REQUIRE(data);
     Trainer trainer = {model, options ? *options : (ww_train_options){0}};
     trainer.options.ranks = trainer.options.ranks ? trainer.options.ranks : 1;
-    trainer.start = trainer.last_save = now();
+    trainer.start = trainer.last_save = seconds_now();
     WW_TRY(check_options(&trainer.options));
     WW_TRY(check_data_suits(model, data));
 

@@ -1,8 +1,9 @@
 /* GPT-2's architecture, in any size.
  *
  * Library: activation column_sum convert cross_entropy dense dropout examples matmul optimizer
- * Library: softmax attention embedding layer_norm
+ * Library: softmax attention embedding layer_norm decode sample
  */
+#include "models/generate_stepper.h"
 #include "models/layers.h"
 
 static void build(Network *network)
@@ -12,4 +13,4 @@ static void build(Network *network)
     add_tied_head(network, x, embedding);
 }
 
-const Architecture gpt_architecture = {TAKES_STREAM, check_transformer, build};
+const Architecture gpt_architecture = {TAKES_STREAM, check_transformer, build, &gpt_stepper};

@@ -1,8 +1,9 @@
 /* A recurrent language model.
  *
  * Library: activation column_sum convert cross_entropy dense dropout examples matmul optimizer
- * Library: softmax embedding gru
+ * Library: softmax embedding gru sample
  */
+#include "models/generate_stepper.h"
 #include "models/layers.h"
 
 #include <stdio.h>
@@ -20,4 +21,4 @@ static void build(Network *network)
     add_head(network, x, config->vocabulary);
 }
 
-const Architecture gru_architecture = {TAKES_STREAM, NULL, build};
+const Architecture gru_architecture = {TAKES_STREAM, NULL, build, &gru_stepper};

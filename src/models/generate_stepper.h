@@ -1,0 +1,48 @@
+/* The half of a generator that depends on the architecture: it turns each sample's latest token
+ * into the logits of its next one, and remembers what it needs of the earlier ones. */
+#pragma once
+
+#include "models/model.h"
+
+enum { ALL_SAMPLES = -1, MOST_ALLOCATIONS = 12 };
+
+typedef struct Stepping {
+    ww_model *model;
+    int64_t samples;
+    cudaStream_t stream;
+    int32_t *tokens; /* on the device, for each sample */
+
+    /* The stepper's `create` sets these. */
+    void *own;
+    ww_type logits_type;
+    void *logits;
+    int64_t logits_stride;
+    int64_t context; /* the most tokens that it can take in, its prompt included */
+
+    void *allocations[MOST_ALLOCATIONS];
+    int allocation_count;
+} Stepping;
+
+typedef struct Stepper {
+    ww_status (*create)(Stepping *stepping);
+    /* Frees `own`, even if `create` failed. */
+    void (*destroy)(Stepping *stepping);
+    /* Makes one sample, or all, forget everything and take in these tokens from the host, of which
+     * there may be none. A stepper whose context has no limit is asked only for all. */
+    ww_status (*read)(Stepping *stepping, int64_t sample, const int32_t *tokens, int64_t count);
+    /* Takes in `tokens` and writes `logits`. It must be fit for a graph. */
+    ww_status (*step)(Stepping *stepping);
+} Stepper;
+
+extern const Stepper gpt_stepper, gru_stepper;
+
+/* Device memory that is freed with the generator. */
+ww_status stepping_allocate(Stepping *stepping, void *pointer_to_pointer, size_t bytes,
+                            const char *what);
+
+/* Returns when `tokens` may be changed again. */
+ww_status stepping_upload(Stepping *stepping, int32_t *to, const int32_t *tokens, int64_t count);
+
+/* The parameter whose name the format gives, as the layers read it. */
+__attribute__((format(printf, 2, 3))) const void *stepping_weights(const Stepping *stepping,
+                                                                   const char *format, ...);
