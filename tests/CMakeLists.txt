@@ -62,4 +62,6 @@ foreach(oracle ${oracles})
   add_program_test(oracle/${operation} tests/oracle/run ${operation})
 endforeach()
 
+add_program_test(oracle/models cli run tests/oracle/models)
+
 add_subdirectory(fidelity)
