@@ -121,8 +121,7 @@ __device__ inline HeadRows head_rows(const void *array, ww_attention_strides str
                                      TilePlace place, int64_t count, int element_bytes)
 {
     int64_t start = place.sequence * strides.batch + place.head * strides.head;
-    char *data = array ? (char *)array + start * element_bytes : NULL;
-    return {data, strides.token * element_bytes, (int)count};
+    return {(char *)array + start * element_bytes, strides.token * element_bytes, (int)count};
 }
 
 /* The two arrays that have a row for each query, or the two that have one for each key. The first
@@ -149,10 +148,14 @@ __device__ inline HeadPair gradient_pair(const ww_attention_args *args, TilePlac
     if (!of_keys) {
         return {head_rows(args->grad_query, args->query_strides, place, args->queries, bytes)};
     }
-    int64_t keys = args->grad_key ? args->keys : 0;
-    int64_t values = args->grad_value ? args->keys : 0;
-    return {head_rows(args->grad_key, args->key_strides, place, keys, bytes),
-            head_rows(args->grad_value, args->value_strides, place, values, bytes)};
+    HeadPair pair = {};
+    if (args->grad_key) {
+        pair.first = head_rows(args->grad_key, args->key_strides, place, args->keys, bytes);
+    }
+    if (args->grad_value) {
+        pair.second = head_rows(args->grad_value, args->value_strides, place, args->keys, bytes);
+    }
+    return pair;
 }
 
 __device__ inline const QueryNote *notes_of_head(const TileJob *job, TilePlace place)
