@@ -10,6 +10,7 @@
 enum {
     LOADS_IN_FLIGHT = 4,
     BLOCKS_WANTED = 2048,
+    MOST_NARROW_BLOCKS = 256,
     LEAST_STEPS =
         2, /* of a block in its band: with fewer, the second launch costs more than it saves */
 };
@@ -99,6 +100,12 @@ static Tiling tiling_for(const ww_column_sum_args *args)
     Tiling tiling = one_band(args, WARP_LANES * VECTOR_BYTES);
     if (!args->rows || !args->columns) {
         return tiling;
+    }
+    /* Narrower blocks take more rows at a step, and may do without a second launch. */
+    Tiling narrow = one_band(args, SECTOR_BYTES);
+    int64_t narrow_steps = ww_ceil_div(args->rows, (int64_t)narrow.members * LOADS_IN_FLIGHT);
+    if (narrow_steps <= LEAST_STEPS && narrow.column_tiles <= MOST_NARROW_BLOCKS) {
+        return narrow;
     }
     int64_t step_rows = (int64_t)tiling.members * LOADS_IN_FLIGHT;
     int64_t bands = ww_ceil_div(BLOCKS_WANTED, tiling.column_tiles);

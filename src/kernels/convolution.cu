@@ -131,7 +131,7 @@ ww_status ww_convolution_forward(const ww_convolution_args *args, void *workspac
     WW_TRY(ww_check_buffer(__func__, "bias", args->bias, c.type, true));
     WW_TRY(ww_check_buffer(__func__, "output", args->output, c.type, has_no_output));
     WW_TRY(ww_check_workspace(__func__, workspace, workspace_bytes, workspace_for(args)));
-    return run_pass(&c, chosen, false, workspace, stream);
+    return run_pass(&c, chosen, NULL, workspace, stream);
 }
 
 static ww_status check_backward(const char *operation, const ww_convolution_args *args)
@@ -157,9 +157,10 @@ ww_status ww_convolution_backward(const ww_convolution_args *args, void *workspa
     WW_TRY(ww_check_workspace(__func__, workspace, workspace_bytes, workspace_for(args)));
     Convolution to_input = pass_of(__func__, args, IMAGE);
     Convolution to_weight = pass_of(__func__, args, WEIGHT);
-    WW_TRY(run_pass(&to_input, chosen, false, workspace, stream));
-    WW_TRY(run_pass(&to_weight, chosen, args->accumulate, workspace, stream));
-    if (!args->grad_bias) {
+    Gradients gradients = {args->accumulate, args->grad_bias};
+    WW_TRY(run_pass(&to_input, chosen, NULL, workspace, stream));
+    WW_TRY(run_pass(&to_weight, chosen, &gradients, workspace, stream));
+    if (!gradients.of_bias) {
         return WW_SUCCESS;
     }
     return launch_column_sum(__func__, bias_sum(args), Slope{}, (float *)workspace, stream);

@@ -28,19 +28,20 @@ typedef struct Convolution {
  * enough blocks. An engine writes a whole gradient for each part, one after another. */
 typedef struct Plan {
     int tiling, parts;
+    bool sums_bias; /* each part is then followed by its share of the bias's gradient */
 } Plan;
 
 /* The arguments have been checked, and the result is not empty. */
+typedef struct Engine {
+    bool (*suits)(const Convolution *c);
+    Plan (*plan)(const Convolution *c, int tiling); /* zero leaves the tiling to it */
+    ww_status (*launch)(const Convolution *c, Plan plan, ww_stream stream);
+    bool needs_alignment; /* of its pointers, to 16 bytes */
+} Engine;
 
-/* convolution_gather.cu takes every pass, on every card. */
-Plan plan_gathering(const Convolution *c);
-ww_status launch_gathering(const Convolution *c, Plan plan, ww_stream stream);
-
-/* convolution_wgmma.cu is for Hopper, and needs pointers that are aligned to 16 bytes. A tiling of
- * zero is its own to choose. */
-bool wgmma_suits(const Convolution *c);
-Plan plan_wgmma_convolution(const Convolution *c, int tiling);
-ww_status launch_wgmma_convolution(const Convolution *c, Plan plan, ww_stream stream);
+const Engine *gathering_convolution(void); /* suits every pass, on every card */
+const Engine *direct_convolution(void);
+const Engine *wgmma_convolution(void);
 
 /* A tensor, as a matrix with its last axis along the rows. */
 typedef struct Matrix {

@@ -3,6 +3,8 @@
 #include "kernels/convolution_gather_sums.cuh"
 #include "kernels/launch.cuh"
 
+#include <math.h>
+
 enum {
     BLOCKS_AT_ONCE = 3, /* on one multiprocessor of an H100 */
     LEAST_PART_SLABS = 2,
@@ -134,22 +136,50 @@ static ww_status launch_product(Launch launch, const Product &product)
                          (unsigned)across);
 }
 
-template <typename T> static ww_status launch_pass(Launch launch, const Convolution *c)
+template <typename T> static ww_status launch_pass(Launch launch, const Convolution *c, Plan plan)
 {
     switch (c->result) {
     case OUTPUT:
         return launch_product<T, true, true>(launch, product_of_patches(c));
     case IMAGE:
-        return launch_product<T, true, false>(launch, product_of_cells(c));
+        return launch_product<T, true, false>(launch, product_of_cells(c, plan.tiling));
     default:
         return launch_product<T, false, false>(launch, product_of_patches(c));
     }
 }
 
-Plan plan_gathering(const Convolution *c)
+static bool suits(const Convolution *)
+{
+    return true;
+}
+
+/* With few channels, most of a tile's columns are empty. Larger cells fill them, and make fewer
+ * tiles, though each is deeper and has more weights to gather. */
+static int best_span(const Convolution *c)
+{
+    int multiprocessors = ww_current_device().multiprocessors;
+    int best = 1;
+    double least = INFINITY;
+    for (int span = 1;; span++) {
+        Product product = product_of_cells(c, span);
+        int64_t columns = product.c.columns.count;
+        if (columns > TILE_COLUMNS) {
+            return best;
+        }
+        int64_t tiles = ww_max(ww_ceil_div(product.c.lines.count, TILE_ROWS), multiprocessors);
+        double cost = (double)tiles * (double)(product.a.columns.count * (TILE_COLUMNS + columns));
+        if (cost < least) {
+            least = cost;
+            best = span;
+        }
+    }
+}
+
+/* The tiling of IMAGE is the span of its cells. */
+static Plan plan(const Convolution *c, int tiling)
 {
     if (c->result != WEIGHT) {
-        return {.parts = 1};
+        return {.tiling = c->result == IMAGE && !tiling ? best_span(c) : tiling, .parts = 1};
     }
     int64_t tiles = ww_ceil_div(elements_of(c, WEIGHT) / c->filters, TILE_ROWS) *
                     ww_ceil_div(c->filters, TILE_COLUMNS);
@@ -158,8 +188,14 @@ Plan plan_gathering(const Convolution *c)
     return {.parts = (int)ww_max(ww_min(at_once / tiles, slabs / LEAST_PART_SLABS), 1)};
 }
 
-ww_status launch_gathering(const Convolution *c, Plan plan, ww_stream stream)
+static ww_status launch(const Convolution *c, Plan plan, ww_stream stream)
 {
     Launch launch = {c->operation, dim3(1, plan.parts), THREADS, 0, stream, true};
-    return CALL_FOR_TYPE(c->type, launch_pass, launch, c);
+    return CALL_FOR_TYPE(c->type, launch_pass, launch, c, plan);
+}
+
+const Engine *gathering_convolution(void)
+{
+    static const Engine engine = {suits, plan, launch};
+    return &engine;
 }

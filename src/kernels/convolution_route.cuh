@@ -6,6 +6,8 @@
 #include "kernels/convolution_engine.h"
 #include "kernels/convolution_tuning.h"
 
+#include <initializer_list>
+
 enum {
     LINE_BYTES = 128,
     FEW_CHANNELS = 8, /* up to here, padding would cost more than loading single elements does */
@@ -13,12 +15,19 @@ enum {
 
 typedef struct Route {
     Convolution padded; /* as the engine sees it */
-    Plan gathering, wgmma;
-    bool may_use_wgmma;
+    const Engine *engine;
+    Plan plan;
+    Plan fallback; /* the gathering engine's, in case the pointers do not suit that one */
     /* Where things start in the workspace, once that is aligned. */
     size_t copies[TENSOR_COUNT], parts, sum_workspace;
     size_t bytes;
 } Route;
+
+/* What becomes of a pass for WEIGHT. */
+typedef struct Gradients {
+    bool accumulate;
+    float *of_bias; /* a pass that writes it also makes this NULL */
+} Gradients;
 
 static int padded_count(int count, ww_type type)
 {
@@ -38,34 +47,54 @@ static size_t reserve(Route *route, size_t bytes)
     return start;
 }
 
-static ww_column_sum_args sum_of_parts(const Convolution *c, int parts)
+static ww_column_sum_args sum_of_parts(const Convolution *c, Plan plan)
 {
-    return {.type = WW_F32, .rows = parts, .columns = elements_of(c, WEIGHT)};
+    int64_t weights = elements_of(c, WEIGHT);
+    return {.type = WW_F32,
+            .rows = plan.parts,
+            .columns = weights,
+            .stride = weights + (plan.sums_bias ? c->filters : 0)};
+}
+
+static void reserve_parts(Route *route)
+{
+    size_t parts = 0;
+    size_t for_sum = 0;
+    for (Plan plan : {route->plan, route->fallback}) {
+        ww_column_sum_args sum = sum_of_parts(&route->padded, plan);
+        parts = max(parts, sum.rows * sum.stride * sizeof(float));
+        for_sum = max(for_sum, ww_column_sum_workspace_bytes(&sum));
+        sum.columns = sum.stride - sum.columns;
+        for_sum = max(for_sum, ww_column_sum_workspace_bytes(&sum));
+    }
+    route->parts = reserve(route, parts);
+    route->sum_workspace = reserve(route, for_sum);
 }
 
 static Route route_for(const Convolution *given, ww_convolution_choice choice)
 {
-    Route route = {*given};
+    Route route = {*given, direct_convolution()};
     Convolution *c = &route.padded;
     if (elements_of(c, c->result) == 0) {
         return route;
     }
-    c->channels = padded_count(c->channels, c->type);
-    c->filters = padded_count(c->filters, c->type);
+    if (!route.engine->suits(c)) {
+        c->channels = padded_count(c->channels, c->type);
+        c->filters = padded_count(c->filters, c->type);
+        bool uses_wgmma = !choice.avoids_wgmma && wgmma_convolution()->suits(c);
+        route.engine = uses_wgmma ? wgmma_convolution() : gathering_convolution();
+    }
+    route.plan = route.engine->plan(c, choice.tiling);
+    if (route.engine->needs_alignment) {
+        route.fallback = gathering_convolution()->plan(c, 0);
+    }
     for (int tensor = 0; tensor < TENSOR_COUNT; tensor++) {
         Matrix copy = matrix_of(c, (Tensor)tensor);
         size_t bytes = copy.rows * copy.columns * ww_type_bytes(copy.type);
         route.copies[tensor] = reserve(&route, is_copied(given, &route, tensor) ? bytes : 0);
     }
-    route.gathering = plan_gathering(c);
-    route.may_use_wgmma = !choice.avoids_wgmma && wgmma_suits(c);
-    if (route.may_use_wgmma) {
-        route.wgmma = plan_wgmma_convolution(c, choice.tiling);
-    }
     if (c->result == WEIGHT) {
-        ww_column_sum_args sum = sum_of_parts(c, max(route.gathering.parts, route.wgmma.parts));
-        route.parts = reserve(&route, sum.rows * sum.columns * sizeof(float));
-        route.sum_workspace = reserve(&route, ww_column_sum_workspace_bytes(&sum));
+        reserve_parts(&route);
     }
     return route;
 }
@@ -75,32 +104,46 @@ static size_t workspace_for(const Route *route)
     return route->bytes ? route->bytes + LINE_BYTES : 0;
 }
 
-/* Only the weight's gradient can `accumulate`. */
-static ww_status run_engine(const Route *route, bool accumulate, char *room, ww_stream stream)
+/* The weight's gradient can go by way of the workspace, and so may lie anywhere. */
+static bool is_aligned(const Convolution *c)
+{
+    return ww_is_aligned(c->data[IMAGE], VECTOR_BYTES) &&
+           ww_is_aligned(c->data[OUTPUT], VECTOR_BYTES) &&
+           (c->result == WEIGHT || ww_is_aligned(c->data[WEIGHT], VECTOR_BYTES));
+}
+
+static ww_status run_engine(const Route *route, Gradients *gradients, char *room, ww_stream stream)
 {
     Convolution c = route->padded;
-    bool uses_wgmma = route->may_use_wgmma && ww_is_aligned(c.data[IMAGE], VECTOR_BYTES) &&
-                      ww_is_aligned(c.data[OUTPUT], VECTOR_BYTES) &&
-                      (c.result == WEIGHT || ww_is_aligned(c.data[WEIGHT], VECTOR_BYTES));
-    Plan plan = uses_wgmma ? route->wgmma : route->gathering;
-    bool needs_sum = c.result == WEIGHT &&
-                     (plan.parts > 1 || accumulate || !ww_is_aligned(c.data[WEIGHT], VECTOR_BYTES));
-    ww_column_sum_args sum = sum_of_parts(&c, plan.parts);
-    if (needs_sum) {
-        sum.output = (float *)c.data[WEIGHT];
-        sum.input = c.data[WEIGHT] = room + route->parts;
-        sum.accumulate = accumulate;
+    bool falls_back = route->engine->needs_alignment && !is_aligned(&c);
+    const Engine *engine = falls_back ? gathering_convolution() : route->engine;
+    Plan plan = falls_back ? route->fallback : route->plan;
+    bool is_whole = plan.parts == 1 && !plan.sums_bias && !gradients->accumulate;
+    if (c.result != WEIGHT || (is_whole && ww_is_aligned(c.data[WEIGHT], VECTOR_BYTES))) {
+        return engine->launch(&c, plan, stream);
     }
-    WW_TRY((uses_wgmma ? launch_wgmma_convolution : launch_gathering)(&c, plan, stream));
-    if (!needs_sum) {
+    float *parts = (float *)(room + route->parts);
+    float *sum_workspace = (float *)(room + route->sum_workspace);
+    ww_column_sum_args sum = sum_of_parts(&c, plan);
+    sum.input = parts;
+    sum.output = (float *)c.data[WEIGHT];
+    sum.accumulate = gradients->accumulate;
+    c.data[WEIGHT] = parts;
+    WW_TRY(engine->launch(&c, plan, stream));
+    WW_TRY(launch_column_sum(c.operation, sum, Slope{}, sum_workspace, stream));
+    if (!plan.sums_bias || !gradients->of_bias) {
         return WW_SUCCESS;
     }
-    float *sum_workspace = (float *)(room + route->sum_workspace);
+    sum.input = parts + sum.columns;
+    sum.columns = c.filters;
+    sum.output = gradients->of_bias;
+    gradients->of_bias = NULL;
     return launch_column_sum(c.operation, sum, Slope{}, sum_workspace, stream);
 }
 
-static ww_status run_pass(const Convolution *given, ww_convolution_choice choice, bool accumulate,
-                          void *workspace, ww_stream stream)
+/* Only a pass for WEIGHT has `gradients`. */
+static ww_status run_pass(const Convolution *given, ww_convolution_choice choice,
+                          Gradients *gradients, void *workspace, ww_stream stream)
 {
     Tensor result = given->result;
     if (!given->data[result] || elements_of(given, result) == 0) {
@@ -118,10 +161,12 @@ static ww_status run_pass(const Convolution *given, ww_convolution_choice choice
                                  matrix_of(&route.padded, (Tensor)tensor), false, stream));
         }
     }
+    Gradients none = {};
+    gradients = gradients ? gradients : &none;
     if (!is_copied(given, &route, result)) {
-        return run_engine(&route, accumulate, room, stream);
+        return run_engine(&route, gradients, room, stream);
     }
-    WW_TRY(run_engine(&route, false, room, stream));
+    WW_TRY(run_engine(&route, &none, room, stream));
     return launch_resize(given->operation, matrix_of(&route.padded, result),
-                         matrix_of(given, result), accumulate, stream);
+                         matrix_of(given, result), gradients->accumulate, stream);
 }

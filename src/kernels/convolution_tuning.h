@@ -14,7 +14,7 @@ enum { WW_CONVOLUTION_TILINGS = 5 };
 /* Zero leaves a member to the library. */
 typedef struct ww_convolution_choice {
     bool avoids_wgmma;
-    int tiling; /* of wgmma's kernel, from 1 to WW_CONVOLUTION_TILINGS */
+    int tiling; /* from 1 to WW_CONVOLUTION_TILINGS: wgmma's tile, or else the span of a cell */
 } ww_convolution_choice;
 
 /* It holds for this thread's later calls, ww_convolution_workspace_bytes() among them. */

@@ -70,7 +70,7 @@ typedef struct Digits {
     Digit digits[DIGITS];
 } Digits;
 
-static Spot moved(Spot spot, Sizes sizes, Axis axis, int distance)
+static inline Spot moved(Spot spot, Sizes sizes, Axis axis, int distance)
 {
     int64_t row = sizes.width * sizes.last;
     const int64_t strides[] = {sizes.height * row, row, sizes.last, 1};
@@ -78,7 +78,7 @@ static Spot moved(Spot spot, Sizes sizes, Axis axis, int distance)
             spot.x + (axis == ACROSS ? distance : 0)};
 }
 
-static Numbering numbering_of(Sizes sizes, const Digit *digits)
+static inline Numbering numbering_of(Sizes sizes, const Digit *digits)
 {
     Numbering numbering = {1, divisor_of(ww_max(digits[1].values, 1)),
                            divisor_of(ww_max(digits[2].values, 1))};
@@ -91,7 +91,7 @@ static Numbering numbering_of(Sizes sizes, const Digit *digits)
     return numbering;
 }
 
-static View view_of(const Convolution *c, Tensor tensor, Digits lines, Digits columns)
+static inline View view_of(const Convolution *c, Tensor tensor, Digits lines, Digits columns)
 {
     Sizes sizes = sizes_of(c, tensor);
     return {.data = c->data[tensor],
@@ -105,7 +105,7 @@ static View view_of(const Convolution *c, Tensor tensor, Digits lines, Digits co
 
 /* The forward pass and the weight's gradient use the same three matrices. A line of `patches` is
  * all that the filter covers for one output pixel. */
-static Product product_of_patches(const Convolution *c)
+static inline Product product_of_patches(const Convolution *c)
 {
     Side y = c->down;
     Side x = c->across;
@@ -123,31 +123,34 @@ static Product product_of_patches(const Convolution *c)
                                : Product{patches, output, weight};
 }
 
-/* For the input's gradient, the padded image is cut into cells one stride long. Place a of cell p
- * was read by output p - i through tap a + i stride, for each i that makes that a tap. */
+/* For the input's gradient, the padded image is cut into cells. If a cell is one stride long, its
+ * place a was read by output p - i through tap a + i stride, for each i that makes that a tap. A
+ * cell that spans several strides has as many outputs of its own, and i counts back from the last.
+ */
 typedef struct Cells {
     Digit in_image, in_output; /* p */
     Digit places;              /* a */
     Digit outputs_back, taps;  /* i */
 } Cells;
 
-static Cells cells_of(Axis axis, Side side)
+static inline Cells cells_of(Axis axis, Side side, int span)
 {
-    int first = side.padding / side.stride;
-    int count = (side.padding + side.size - 1) / side.stride - first + 1;
-    int64_t reach = ww_ceil_div(side.taps, side.stride);
-    return {.in_image = {axis, count, side.stride, first * side.stride - side.padding},
-            .in_output = {axis, count, 1, first},
-            .places = {axis, side.stride},
+    int length = span * side.stride;
+    int first = side.padding / length;
+    int count = (side.padding + side.size - 1) / length - first + 1;
+    int64_t reach = ww_ceil_div(side.taps, side.stride) + span - 1;
+    return {.in_image = {axis, count, length, first * length - side.padding},
+            .in_output = {axis, count, span, first * span + span - 1},
+            .places = {axis, length},
             .outputs_back = {axis, reach, -1},
-            .taps = {axis, reach, side.stride}};
+            .taps = {axis, reach, side.stride, side.stride - length}};
 }
 
 /* A line of the result is a cell, with all the channels of all its places. */
-static Product product_of_cells(const Convolution *c)
+static inline Product product_of_cells(const Convolution *c, int span)
 {
-    Cells y = cells_of(DOWN, c->down);
-    Cells x = cells_of(ACROSS, c->across);
+    Cells y = cells_of(DOWN, c->down, span);
+    Cells x = cells_of(ACROSS, c->across, span);
     Digit images = {FIRST, c->batch};
     Digits places = {{y.places, x.places, {LAST, c->channels}}};
     return {view_of(c, OUTPUT, {{images, y.in_output, x.in_output}},

@@ -48,7 +48,7 @@ __global__ void __launch_bounds__(THREADS, 1) convolve_wgmma(const __grid_consta
 
 #else
 
-/* Other builds get a kernel that is never launched, and that wgmma_suits knows by its bounds. */
+/* Other builds get a kernel that is never launched, and that `suits` knows by its bounds. */
 template <int WIDTH>
 __global__ void __launch_bounds__(1) convolve_wgmma(const __grid_constant__ Job)
 {
@@ -65,7 +65,7 @@ typedef struct Tiling {
 } Tiling;
 
 static constexpr Tiling tilings[WW_CONVOLUTION_TILINGS] = {
-    {convolve_wgmma<4>, 2, 4, 0.65, 1.2}, {convolve_wgmma<3>, 2, 3, 0.50, 1.0},
+    {convolve_wgmma<4>, 2, 4, 0.65, 1.2}, {convolve_wgmma<3>, 2, 3, 0.49, 0.9},
     {convolve_wgmma<2>, 2, 2, 0.38, 0.8}, {convolve_wgmma<2>, 1, 4, 0.45, 0.8},
     {convolve_wgmma<1>, 1, 2, 0.27, 0.6},
 };
@@ -77,7 +77,7 @@ enum {
     LEAST_PART_SLABS = 4,
 };
 
-bool wgmma_suits(const Convolution *c)
+static bool suits(const Convolution *c)
 {
     /* So that pixels and units can be counted in 32 bits. */
     const int64_t most_pixels = 1 << 28;
@@ -157,7 +157,7 @@ static double microseconds_for(const Job *job, Tiling tiling, int multiprocessor
 }
 
 /* Tries each tile, and for WEIGHT the parts that fill the card from one to three times. */
-Plan plan_wgmma_convolution(const Convolution *c, int only_tiling)
+static Plan plan(const Convolution *c, int only_tiling)
 {
     int multiprocessors = ww_current_device().multiprocessors;
     Plan best = {};
@@ -201,7 +201,7 @@ static ww_status map_tensor(Job *job, Tensor tensor)
     return ww_map_grid(c->operation, grid, &job->maps[tensor]);
 }
 
-ww_status launch_wgmma_convolution(const Convolution *c, Plan plan, ww_stream stream)
+static ww_status launch(const Convolution *c, Plan plan, ww_stream stream)
 {
     Job job = job_for(c, plan);
     WW_TRY(map_tensor(&job, IMAGE));
@@ -212,4 +212,10 @@ ww_status launch_wgmma_convolution(const Convolution *c, Plan plan, ww_stream st
     unsigned blocks = min(unit_count(job), (unsigned)ww_current_device().multiprocessors);
     Launch launch = {c->operation, blocks, THREADS, sizeof(Shared), stream, true};
     return launch_kernel(launch, tilings[plan.tiling].kernel, job);
+}
+
+const Engine *wgmma_convolution(void)
+{
+    static const Engine engine = {suits, plan, launch, true};
+    return &engine;
 }

@@ -169,6 +169,7 @@ static void takes_any_shape_and_options(void **state)
         Layer layer = random_layer(5);
         layer.shape.channels = random_channels();
         layer.shape.filters = random_channels();
+        layer.choice.tiling = layer.shape.channels < 6 ? pick(0, 3) : 0;
         for (Name name = 0; name < NAME_COUNT; name++) {
             layer.offsets[name] = trial % 3 ? 0 : pick(0, 3);
             layer.is_left_out[name] |= name >= GRAD_INPUT && !pick(0, 5);
@@ -196,6 +197,21 @@ static void takes_many_channels_with_every_tiling(void **state)
         layer.shape.type = WW_F16;
         layer.shape.channels = layer.shape.filters = 24;
         layer.offsets[name] = 1;
+        check_layer(layer, false);
+    }
+}
+
+/* With enough pixels for a block to take several tiles, and for several parts. */
+static void takes_few_channels(void **state)
+{
+    (void)state;
+    for (int trial = 0; trial < 12; trial++) {
+        Layer layer = random_layer(3);
+        layer.shape.batch = trial % 2 ? 12 : 1;
+        layer.shape.channels = 1 + trial % 4;
+        layer.shape.filters = trial < 6 ? pick(1, 70) : 8 * pick(1, 5);
+        layer.is_left_out[GRAD_INPUT] = true;
+        layer.offsets[OUTPUT] = layer.offsets[GRAD_OUTPUT] = trial % 5 == 0;
         check_layer(layer, false);
     }
 }
@@ -328,6 +344,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(takes_any_shape_and_options),
         cmocka_unit_test(takes_many_channels_with_every_tiling),
+        cmocka_unit_test(takes_few_channels),
         cmocka_unit_test(takes_empty_and_extreme_shapes),
         cmocka_unit_test(takes_several_tiles_in_a_block),
         cmocka_unit_test(repeats_to_the_bit),
