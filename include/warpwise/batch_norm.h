@@ -46,6 +46,14 @@ typedef struct ww_batch_norm_args {
     void *grad_input;               /**< Optional. It may be `grad_output` itself. */
     float *grad_weight, *grad_bias; /**< Each is optional. */
     bool accumulate;                /**< Adds to those two, and does not overwrite them. */
+
+    /**
+     * Optional: the rows are the pixels of images of this size, and a 2 x 2 max pooling comes last.
+     * `output` and `grad_output` then have height / 2 x width / 2 pixels for each image, and
+     * neither pass can work in place. Ties and NaN are as in ww_pooling_forward(), but the cells
+     * are compared before they are rounded to `type`. No indices are kept.
+     */
+    int64_t image_height, image_width;
 } ww_batch_norm_args;
 
 /** The scratch memory that either pass needs. */

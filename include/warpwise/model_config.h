@@ -78,7 +78,7 @@ typedef struct ww_config {
     /* These change the time and the memory that a step takes, and not what it works out. */
     bool graph;     /**< Replays a step as one CUDA graph. */
     bool overlap;   /**< Works out the parameters' gradients in a second stream. */
-    bool fuse;      /**< Leaves activations and residuals to the products' epilogues. */
+    bool fuse;      /**< Leaves activations, residuals and pooling to the kernels before them. */
     bool recompute; /**< Works out cheap activations again in the backward pass. */
 } ww_config;
 

@@ -100,10 +100,11 @@ template <typename T>
 __global__ void __launch_bounds__(THREADS)
     measure_parts(Walk walk, const T *input, Moments *partials)
 {
+    wait_for_previous_kernel();
+    allow_next_kernel();
     Measuring<T> work = {};
     look_up_channels<T>(walk, work.origins, [&](int c) { return (float)input[c]; });
     walk_lines<T>(walk, {input}, NULL, &work);
-    allow_next_kernel();
     store_partials<T>(walk, work.moments, partials);
 }
 
@@ -180,6 +181,14 @@ __device__ inline Sums merged(Sums a, Sums b)
     return {a.gradient + b.gradient, a.product + b.product};
 }
 
+__device__ inline void add_term(Sums *sums, const Channel &channel, bool has_relu, float x,
+                                float upstream)
+{
+    float gradient = through_relu(channel, has_relu, x, upstream);
+    sums->gradient += gradient;
+    sums->product += gradient * (x - channel.mean);
+}
+
 template <typename T> struct Summing {
     static const bool HAS_RESULT = false;
     bool has_relu;
@@ -192,10 +201,7 @@ template <typename T> struct Summing {
         Floats<T> x = unpack(loaded.from[0]);
         Floats<T> upstream = unpack(loaded.from[1]);
         for (int i = 0; i < VECTOR_ELEMENTS<T>; i++) {
-            float gradient =
-                through_relu(channels[i], has_relu, x.elements[i], upstream.elements[i]);
-            sums[i].gradient += gradient;
-            sums[i].product += gradient * (x.elements[i] - channels[i].mean);
+            add_term(&sums[i], channels[i], has_relu, x.elements[i], upstream.elements[i]);
         }
     }
 };
@@ -204,6 +210,7 @@ template <typename T>
 __global__ void __launch_bounds__(THREADS)
     sum_gradient_parts(Walk walk, ww_batch_norm_args args, Sums *partials)
 {
+    wait_for_previous_kernel();
     Summing<T> work = {args.relu};
     look_up_channels<T>(walk, work.channels, [&](int c) { return channel_of<T>(args, c); });
     walk_lines<T>(walk, {(const T *)args.input, (const T *)args.grad_output}, NULL, &work);
@@ -245,26 +252,42 @@ static __global__ void finish_gradients(ww_batch_norm_args args, Partials<Sums> 
     }
 }
 
+typedef struct Facts {
+    Channel channel;
+    Correction correction;
+} Facts;
+
+template <typename T>
+__device__ void look_up_facts(const Walk &walk, const ww_batch_norm_args &args,
+                              const Correction *corrections, Facts *facts)
+{
+    look_up_channels<T>(walk, facts, [&](int c) -> Facts {
+        return {channel_of<T>(args, c), args.training ? corrections[c] : Correction{}};
+    });
+}
+
+/* The gradient of an input, from that of the value before the ReLU. */
+__device__ inline float corrected(const Facts &facts, bool is_training, float x, float gradient)
+{
+    if (is_training) {
+        gradient -= facts.correction.constant + facts.correction.slope * (x - facts.channel.mean);
+    }
+    return gradient * facts.channel.scale;
+}
+
 template <typename T> struct Correcting {
     static const bool HAS_RESULT = true;
     bool has_relu, is_training;
-    struct Facts {
-        Channel channel;
-        Correction correction;
-    } facts[VECTOR_ELEMENTS<T>];
+    Facts facts[VECTOR_ELEMENTS<T>];
 
     __device__ Packed<T> take(Loaded<T, 2> loaded, int) const
     {
         Floats<T> x = unpack(loaded.from[0]);
         Floats<T> gradients = unpack(loaded.from[1]);
         for (int i = 0; i < VECTOR_ELEMENTS<T>; i++) {
-            const Channel &channel = facts[i].channel;
-            const Correction &correction = facts[i].correction;
-            float gradient = through_relu(channel, has_relu, x.elements[i], gradients.elements[i]);
-            if (is_training) {
-                gradient -= correction.constant + correction.slope * (x.elements[i] - channel.mean);
-            }
-            gradients.elements[i] = gradient * channel.scale;
+            float gradient =
+                through_relu(facts[i].channel, has_relu, x.elements[i], gradients.elements[i]);
+            gradients.elements[i] = corrected(facts[i], is_training, x.elements[i], gradient);
         }
         return pack(gradients);
     }
@@ -276,9 +299,7 @@ __global__ void __launch_bounds__(THREADS)
 {
     wait_for_previous_kernel();
     Correcting<T> work = {args.relu, args.training};
-    look_up_channels<T>(walk, work.facts, [&](int c) -> typename Correcting<T>::Facts {
-        return {channel_of<T>(args, c), args.training ? corrections[c] : Correction{}};
-    });
+    look_up_facts<T>(walk, args, corrections, work.facts);
     walk_lines<T>(walk, {(const T *)args.input, (const T *)args.grad_output}, (T *)args.grad_input,
                   &work);
 }

@@ -41,7 +41,8 @@ Layer *add_sequence_mean(Network *network, Layer *input);
 
 /* 3 x 3, with a padding that keeps the image's size. */
 Layer *add_convolution(Network *network, const char *name, Layer *input, int64_t filters);
-Layer *add_batch_norm_relu(Network *network, const char *name, Layer *input);
+/* Batch norm, a ReLU and max pooling. With the setting `fuse` they are one layer. */
+Layer *add_batch_norm_and_pooling(Network *network, const char *name, Layer *input);
 /* 2 x 2. */
 Layer *add_max_pooling(Network *network, Layer *input);
 

@@ -90,10 +90,37 @@ static double output_at(const ww_batch_norm_args *args, const Channel *channel, 
     return args->relu && output < 0 ? 0 : output;
 }
 
-/* The upstream gradient, once it has passed the ReLU. */
+/* The element of the output that this one of the input becomes, or -1 if pooling drops it. */
+static int64_t destination_of(const ww_batch_norm_args *args, const Channel *channel, int64_t i)
+{
+    int64_t height = args->image_height;
+    int64_t width = args->image_width;
+    if (!height) {
+        return i;
+    }
+    int64_t pixel = i / args->channels;
+    int64_t x = pixel % width;
+    int64_t y = pixel / width % height;
+    if (x / 2 == width / 2 || y / 2 == height / 2) {
+        return -1;
+    }
+    int64_t corner = i - (y % 2 * width + x % 2) * args->channels;
+    int64_t winner = corner;
+    for (int cell = 1; cell < 4; cell++) {
+        int64_t rival = corner + (cell / 2 * width + cell % 2) * args->channels;
+        double value = output_at(args, channel, rival);
+        winner = isnan(value) || value > output_at(args, channel, winner) ? rival : winner;
+    }
+    int64_t window = (pixel / width / height * (height / 2) + y / 2) * (width / 2) + x / 2;
+    return winner == i ? window * args->channels + i % args->channels : -1;
+}
+
+/* The upstream gradient, once it has passed the pooling and the ReLU. */
 static double gradient_at(const ww_batch_norm_args *args, const Channel *channel, int64_t i)
 {
-    return args->relu && output_at(args, channel, i) <= 0 ? 0 : element(args->grad_output, i);
+    int64_t destination = destination_of(args, channel, i);
+    bool is_stopped = destination < 0 || (args->relu && output_at(args, channel, i) <= 0);
+    return is_stopped ? 0 : element(args->grad_output, destination);
 }
 
 static void backward(const ww_batch_norm_args *args, Channel *channels,
@@ -131,7 +158,10 @@ void reference_batch_norm(const ww_batch_norm_args *args, const BatchNormResults
     describe(args, channels, results);
     for (int64_t row = 0, i = 0; row < args->rows; row++) {
         for (Channel *channel = channels; channel < channels + args->channels; channel++, i++) {
-            keep(results->output, i, output_at(args, channel, i));
+            int64_t destination = destination_of(args, channel, i);
+            if (destination >= 0) {
+                keep(results->output, destination, output_at(args, channel, i));
+            }
         }
     }
     if (args->grad_output) {

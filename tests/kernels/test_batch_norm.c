@@ -45,11 +45,29 @@ static ww_batch_norm_args training(ww_type type, int64_t rows, int64_t channels)
                                 .momentum = 0.1f};
 }
 
+static ww_batch_norm_args pooling(ww_type type, int64_t images, int64_t height, int64_t width,
+                                  int64_t channels)
+{
+    ww_batch_norm_args args = training(type, images * height * width, channels);
+    args.image_height = height;
+    args.image_width = width;
+    return args;
+}
+
+static int64_t rows_of(ww_batch_norm_args args, int array)
+{
+    if (args.image_height && (array == OUTPUT || array == GRAD_OUTPUT)) {
+        int64_t images = args.rows / args.image_height / args.image_width;
+        return images * (args.image_height / 2) * (args.image_width / 2);
+    }
+    return array <= GRAD_INPUT ? args.rows : 1;
+}
+
 static Layer layer_create(ww_batch_norm_args args, int64_t offset)
 {
     Layer layer = {.args = args, .error = 1e-5};
     for (int i = 0; i < ARRAYS; i++) {
-        int64_t count = i <= GRAD_INPUT ? args.rows * args.channels : args.channels;
+        int64_t count = rows_of(args, i) * args.channels;
         layer.arrays[i] = array_random(i <= BIAS ? args.type : WW_F32, count, offset);
         layer.expected[i] = calloc((size_t)count + 1, sizeof(double));
     }
@@ -185,6 +203,33 @@ static void normalizes_in_many_parts(void **state)
     }
 }
 
+static void pools_images_of_any_size(void **state)
+{
+    (void)state;
+    for (int trial = 0; trial < 24; trial++) {
+        int64_t channels = trial % 2 ? random_between(1, 20) : 8 * random_between(1, 5);
+        int64_t images = trial == 23 ? 0 : random_between(3, trial % 8 == 1 ? 40 : 5);
+        ww_batch_norm_args args = pooling((ww_type)(trial % 3), images, random_between(2, 7),
+                                          random_between(2, 7), trial == 6 ? 140 : channels);
+        args.training = random_between(0, 2);
+        args.relu = random_between(0, 1);
+        Layer layer = layer_create(args, trial % 5 ? 0 : random_between(1, 7));
+        Array *input = &layer.arrays[INPUT];
+        for (int64_t i = 0; trial % 4 < 2 && i < input->count; i++) {
+            input->host[i] = i == 5 ? NAN : roundf(2 * input->host[i]); /* for ties */
+        }
+        array_upload(input);
+        run_and_free(&layer);
+    }
+}
+
+static void pools_several_windows_in_a_thread(void **state)
+{
+    (void)state;
+    Layer layer = layer_create(pooling(WW_F32, 2, 66, 65, 128), 0);
+    run_and_free(&layer);
+}
+
 static void takes_one_row_or_none(void **state)
 {
     (void)state;
@@ -274,17 +319,18 @@ static double loss(void *context)
     const Layer *layer = context;
     ww_batch_norm_args args = args_of(layer, true);
     reference_batch_norm(&args, &(BatchNormResults){.output = layer->expected[OUTPUT]});
-    return weighted_loss(layer->expected[OUTPUT], args.grad_output, args.rows * args.channels);
+    return weighted_loss(layer->expected[OUTPUT], args.grad_output, layer->arrays[OUTPUT].count);
 }
 
 static void the_reference_matches_finite_differences(void **state)
 {
     (void)state;
     const int pairs[][2] = {{INPUT, GRAD_INPUT}, {WEIGHT, GRAD_WEIGHT}, {BIAS, GRAD_BIAS}};
-    for (int variant = 0; variant < 4; variant++) {
-        ww_batch_norm_args args = training(WW_F32, 11, 4);
+    for (int variant = 0; variant < 8; variant++) {
+        ww_batch_norm_args args =
+            variant < 4 ? training(WW_F32, 11, 4) : pooling(WW_F32, 2, 3, 4, 2);
         args.training = variant % 2;
-        args.relu = variant / 2;
+        args.relu = variant / 2 % 2;
         Layer layer = layer_create(args, 0);
         work_out(&layer);
         for (int i = 0; i < 3; i++) {
@@ -325,6 +371,12 @@ static void names_a_bad_argument(void **state)
     ASSERT_REFUSES(forward, training = false, "running_mean is NULL");
     ASSERT_REFUSES(backward, inverse_deviation = NULL, "inverse_deviation is NULL");
     ASSERT_REFUSES(backward, grad_output = NULL, "grad_output is NULL");
+    ASSERT_REFUSES(forward, image_height = 5, "image_width is 0");
+    good.image_height = 5;
+    ASSERT_REFUSES(forward, image_width = 3, "no multiple");
+    good.image_width = 2;
+    ASSERT_REFUSES(forward, output = memory, "in place");
+    ASSERT_REFUSES(backward, grad_input = memory, "in place");
 }
 
 int main(void)
@@ -332,6 +384,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(normalizes_any_shape_with_any_options),
         cmocka_unit_test(normalizes_in_many_parts),
+        cmocka_unit_test(pools_images_of_any_size),
+        cmocka_unit_test(pools_several_windows_in_a_thread),
         cmocka_unit_test(takes_one_row_or_none),
         cmocka_unit_test(keeps_a_small_variance_beside_a_large_mean),
         cmocka_unit_test(copes_with_a_first_row_that_is_far_out),

@@ -60,6 +60,7 @@ static void other_ways_give_the_same_step(void **state)
     assert_true(distance_between(WW_ENCODER, PLAIN "dropout=0.2", PLAIN "dropout=0.2 fuse=false") <
                 1e-5);
     assert_true(distance_between(WW_GRU, PLAIN, PLAIN "micro_batches=2") < 1e-5);
+    assert_true(distance_between(WW_CNN, PLAIN, PLAIN "fuse=false") < 1e-5);
     assert_true(distance_between(WW_MLP, PLAIN, PLAIN "fuse=false micro_batches=4") < 1e-5);
 }
 

@@ -28,8 +28,7 @@ static void build(Network *network)
     for (int stage = 0; stage < config->layers; stage++) {
         snprintf(network->scope, sizeof network->scope, "stage.%d.", stage);
         x = add_convolution(network, "conv", x, config->channels << stage);
-        x = add_batch_norm_relu(network, "norm", x);
-        x = add_max_pooling(network, x);
+        x = add_batch_norm_and_pooling(network, "norm", x);
     }
     network->scope[0] = '\0';
     x = add_dense(network, "hidden", x, (DensePlan){config->width, WW_RELU});

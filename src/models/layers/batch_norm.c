@@ -5,9 +5,15 @@
 
 enum { RUNNING_MEAN = 2, RUNNING_VARIANCE };
 
+static bool pools(const Layer *layer)
+{
+    return layer->shape.height != layer->input->shape.height;
+}
+
 static ww_batch_norm_args inputs_of(Pass *pass, const Layer *layer)
 {
-    Shape image = layer->shape;
+    Shape image = layer->input->shape;
+    bool is_pooled = pools(layer);
     float *statistics = use(pass, layer->now.saved);
     return (ww_batch_norm_args){
         .type = pass->model->type,
@@ -25,6 +31,8 @@ static ww_batch_norm_args inputs_of(Pass *pass, const Layer *layer)
         .mean = statistics,
         .inverse_deviation = statistics ? statistics + image.channels : NULL,
         .accumulate = pass->part > 0,
+        .image_height = is_pooled ? image.height : 0,
+        .image_width = is_pooled ? image.width : 0,
     };
 }
 
@@ -42,8 +50,9 @@ static void forward(Pass *pass, Layer *layer)
 static void backward(Pass *pass, Layer *layer)
 {
     ww_batch_norm_args args = inputs_of(pass, layer);
-    layer->input->now.gradient = layer->now.gradient;
-    args.grad_output = args.grad_input = use(pass, layer->now.gradient);
+    layer->input->now.gradient = pools(layer) ? new_like(pass, layer->input) : layer->now.gradient;
+    args.grad_output = use(pass, layer->now.gradient);
+    args.grad_input = use(pass, layer->input->now.gradient);
     args.grad_weight = gradient_of(pass, layer->weight);
     args.grad_bias = gradient_of(pass, layer->bias);
     RUN_WITH(pass, ww_batch_norm_backward, ww_batch_norm_workspace_bytes, &args);
@@ -51,7 +60,7 @@ static void backward(Pass *pass, Layer *layer)
 
 static const LayerKind batch_norm_relu = {forward, backward};
 
-Layer *add_batch_norm_relu(Network *network, const char *name, Layer *input)
+Layer *add_batch_norm_and_pooling(Network *network, const char *name, Layer *input)
 {
     Layer *layer = network_add_layer(network, &batch_norm_relu, name, input);
     ParameterPlan zeros = {PARAMETER_VECTOR, {layer->shape.channels}};
@@ -62,5 +71,10 @@ Layer *add_batch_norm_relu(Network *network, const char *name, Layer *input)
     layer->parameters[RUNNING_MEAN] = network_add_parameter(network, layer, "running_mean", zeros);
     layer->parameters[RUNNING_VARIANCE] =
         network_add_parameter(network, layer, "running_var", ones);
+    if (!network->config->fuse) {
+        return add_max_pooling(network, layer);
+    }
+    layer->shape.height /= 2;
+    layer->shape.width /= 2;
     return layer;
 }
