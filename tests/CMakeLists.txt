@@ -63,5 +63,8 @@ foreach(oracle ${oracles})
 endforeach()
 
 add_program_test(oracle/models cli run tests/oracle/models)
+add_program_test(oracle/gpt2 cli run tests/oracle/gpt2)
+add_program_test(oracle/gpt2/published cli run tests/oracle/gpt2 --no-check --set published=1
+                 --set tokens=8)
 
 add_subdirectory(fidelity)

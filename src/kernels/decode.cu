@@ -10,7 +10,7 @@
 
 /* A layer after a norm has many outputs, and the others have few. The tiles of a block and the
  * steps of a warp are chosen so that either kind fills a card. */
-enum { WIDE_TILES = 4, WIDE_STEPS = 3, NARROW_TILES = 1, NARROW_STEPS = 6 };
+enum { WIDE_TILES = 4, WIDE_STEPS = 3, NARROW_TILES = 2, NARROW_STEPS = 6 };
 enum { EMBED_THREADS = 1024 };
 
 /* The workspace. Every matrix has a padded row for each row of the batch. */

@@ -135,7 +135,7 @@ __device__ void multiply_on_tensor_cores(float *sums, const Round<T, TILES, STEP
 #pragma unroll
         for (int tile = 0; tile < TILES; tile += 2) {
             Packed<T> upper = round->weights[step][tile];
-            Packed<T> lower = tile + 1 < TILES ? round->weights[step][tile + 1] : Packed<T>{};
+            Packed<T> lower = round->weights[step][tile + 1];
             for (int word = 0; word < VECTOR_WORDS; word += 2) {
                 unsigned a[] = {upper.words[word], lower.words[word], upper.words[word + 1],
                                 lower.words[word + 1]};
@@ -260,7 +260,7 @@ __global__ void __launch_bounds__(MOST_LINEAR_WARPS *WARP_LANES)
     OutputConstants constants = job.constants[output];
 
     Cursor<T> cursor = first_cursor<T, TILES, STEPS>(&job);
-    float sums[2 * TILES + 2] = {};
+    float sums[2 * TILES] = {};
     float2 moments = {};
     float earlier = 0;
     do {

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 typedef struct Sample {
-    Buffer tokens;  /* all that the device has been given or has drawn */
+    Buffer tokens;  /* to be read again when the context is full */
     Buffer pending; /* the start of a character */
     bool has_ended;
 } Sample;
@@ -63,8 +63,9 @@ static ww_status read_prompt(Run *run)
     const int32_t *tokens = (const int32_t *)run->prompt.data + run->report.skipped_tokens;
     run->held = count - 1;
     WW_TRY(run->generator->stepper->read(stepping, ALL_SAMPLES, tokens, run->held));
+    size_t kept_bytes = stepping->context == ENDLESS_CONTEXT ? 0 : (size_t)count * sizeof *tokens;
     for (int64_t i = 0; i < stepping->samples; i++) {
-        WW_TRY(buffer_append(&run->samples[i].tokens, tokens, (size_t)count * sizeof *tokens));
+        WW_TRY(buffer_append(&run->samples[i].tokens, tokens, kept_bytes));
         WW_TRY(stepping_upload(stepping, &stepping->tokens[i], &tokens[count - 1], 1));
     }
     size_t bytes = (size_t)stepping->samples * sizeof(int64_t);

@@ -69,7 +69,7 @@ static ww_status create(Stepping *stepping)
     const ww_model *model = stepping->model;
     Gru *gru = stepping->own = calloc(1, sizeof *gru);
     WW_TRY(check_host_memory(gru));
-    stepping->context = INT64_MAX;
+    stepping->context = ENDLESS_CONTEXT;
     stepping->logits_type = model->type;
     stepping->logits_stride = padded_rows(model->config.vocabulary);
     gru->row_bytes = (size_t)model->config.width * ww_type_bytes(model->type);

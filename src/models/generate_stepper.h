@@ -5,6 +5,7 @@
 #include "models/model.h"
 
 enum { ALL_SAMPLES = -1, MOST_ALLOCATIONS = 12 };
+#define ENDLESS_CONTEXT INT64_MAX
 
 typedef struct Stepping {
     ww_model *model;
@@ -28,7 +29,7 @@ typedef struct Stepper {
     /* Frees `own`, even if `create` failed. */
     void (*destroy)(Stepping *stepping);
     /* Makes one sample, or all, forget everything and take in these tokens from the host, of which
-     * there may be none. A stepper whose context has no limit is asked only for all. */
+     * there may be none. A stepper whose context is endless is asked only for all. */
     ww_status (*read)(Stepping *stepping, int64_t sample, const int32_t *tokens, int64_t count);
     /* Takes in `tokens` and writes `logits`. It must be fit for a graph. */
     ww_status (*step)(Stepping *stepping);

@@ -97,7 +97,7 @@ static void suit_fine_tuning(ww_config *config)
     config->batch = 4;
     config->held_out_examples = 256;
     if (is_simulated()) {
-        /* This is the precision of `transformers`, and on the simulator it costs no more. */
+        /* As in `transformers`. Rounding the weights there takes as long as several tokens. */
         config->precision = WW_PRECISION_FP32;
         config->batch = 1;
         config->sequence = ww_min(config->context, 16);

@@ -1,5 +1,6 @@
 /* A tiny folder in GPT-2's format, written here. */
 #include "io/safetensors.h"
+#include "models/model.h"
 #include "support.h"
 
 #include <stdio.h>
@@ -165,6 +166,37 @@ static void each_sample_ends_at_its_own_end_of_text(void **state)
     ww_model_destroy(model);
 }
 
+static void a_fine_tuned_checkpoint_keeps_the_tokenizer(void **state)
+{
+    (void)state;
+    int32_t tokens[60];
+    for (int i = 0; i < 60; i++) {
+        tokens[i] = i % 2 ? '!' : HI;
+    }
+    ww_dataset data = {DATA_STREAM, {40, tokens}, {20, tokens + 40}, .vocabulary = TOKENS};
+    ww_model *model = load();
+    data.encoding = model->encoding;
+    ww_config config = *ww_model_config(model);
+    config.learning_rate = 0.05f;
+    config.steps = 20;
+    config.batch = 2;
+    assert_done(ww_model_configure(model, &config));
+    assert_done(ww_model_train(model, &data, NULL, NULL));
+    const char *path = scratch_path("tuned.safetensors");
+    assert_done(ww_model_save(model, path));
+    ww_model_destroy(model);
+
+    ww_generator *generator = NULL;
+    Texts texts = {0};
+    ww_generation generation = {"hi", .tokens = 4, .on_piece = keep_piece, .context = &texts};
+    assert_done(ww_model_load(path, WW_FOR_INFERENCE, &model));
+    assert_done(ww_generator_create(model, 1, &generator));
+    assert_done(ww_generate(generator, &generation, NULL));
+    assert_string_equal(texts.texts[0], "!hi!hi");
+    ww_generator_destroy(generator);
+    ww_model_destroy(model);
+}
+
 static void assert_refused(const char *text)
 {
     ww_model *model = NULL;
@@ -223,6 +255,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         FOLDER_TEST(loads_names_with_and_without_a_prefix),
         FOLDER_TEST(each_sample_ends_at_its_own_end_of_text),
+        FOLDER_TEST(a_fine_tuned_checkpoint_keeps_the_tokenizer),
         FOLDER_TEST(names_what_is_wrong_with_config_json),
         FOLDER_TEST(names_what_is_missing),
     };
