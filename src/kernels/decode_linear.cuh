@@ -46,7 +46,7 @@ typedef struct Linear {
  * code and inputs. */
 template <typename T> __device__ Packed<T> load_once(const Packed<T> *from)
 {
-    uint4 words = __ldlu((const uint4 *)from);
+    uint4 words = __ldcs((const uint4 *)from);
     return {{words.x, words.y, words.z, words.w}};
 }
 

@@ -31,14 +31,14 @@ typedef struct Gpt {
 static void add_array(Gpt *gpt, int64_t count, float mean, float spread, const void **on_device,
                       const void **on_host)
 {
-    Array *array = &gpt->arrays[gpt->array_count++];
-    *array = array_random(gpt->c.type, count, gpt->c.offset);
+    Array array = array_random(gpt->c.type, count, gpt->c.offset);
     for (int64_t i = 0; i < count; i++) {
-        array->host[i] = mean + spread * array->host[i];
+        array.host[i] = mean + spread * array.host[i];
     }
-    array_upload(array);
-    *on_device = array->device;
-    *on_host = array->host;
+    array_upload(&array);
+    gpt->arrays[gpt->array_count++] = array;
+    *on_device = array.device;
+    *on_host = array.host;
 }
 
 /* With no inputs it is a layer norm. */
@@ -181,9 +181,8 @@ static Text start_text(Gpt *gpt, int64_t row, const Text *first)
     return text;
 }
 
-static void check_step(Gpt *gpt, const Text *texts, int64_t step)
+static void check_step(Gpt *gpt, Case c, const Text *texts, int64_t step)
 {
-    Case c = gpt->c;
     int32_t tokens[MOST_ROWS] = {0};
     double *expected = calloc((size_t)gpt->logits.count + 1, sizeof *expected);
     for (int64_t row = 0; row < c.batch; row++) {
@@ -234,7 +233,7 @@ static void check_decode(Case c)
     }
     upload_rows(gpt.positions, positions);
     for (int64_t step = 0; step < c.steps; step++) {
-        check_step(&gpt, texts, step);
+        check_step(&gpt, c, texts, step);
     }
     check_repeat(&gpt, texts);
     for (int64_t row = 0; row < c.batch; row++) {

@@ -22,9 +22,8 @@ static ww_model *original;
 static void write_text(const char *path, const char *text)
 {
     FILE *file = fopen(path, "w");
-    assert_non_null(file);
-    fputs(text, file);
-    assert_int_equal(fclose(file), 0);
+    bool is_written = file && fputs(text, file) >= 0;
+    assert_true(file && fclose(file) == 0 && is_written);
 }
 
 /* A key in `more` goes over the same one in SIZES. */
@@ -38,16 +37,17 @@ static void write_config(const char *more)
 /* The files spell the bytes that are invisible in Latin-1 as the characters from U+100 on. */
 static void write_vocabulary(void)
 {
-    FILE *file = fopen(vocabulary_path, "w");
-    assert_non_null(file);
+    char text[8192] = "{";
+    size_t used = 1;
     int stand_in = 0x100;
-    fputs("{", file);
     for (int byte = 0; byte < 256; byte++) {
         bool is_visible = (byte > ' ' && byte <= '~') || (byte > 0xa0 && byte != 0xad);
-        fprintf(file, "\"\\u%04x\": %d, ", is_visible ? byte : stand_in++, byte);
+        int character = is_visible ? byte : stand_in++;
+        used += snprintf(text + used, sizeof text - used, "\"\\u%04x\": %d, ", character, byte);
     }
-    fprintf(file, "\"hi\": %d, \"<|endoftext|>\": %d}", HI, END_OF_TEXT);
-    assert_int_equal(fclose(file), 0);
+    snprintf(text + used, sizeof text - used, "\"hi\": %d, \"<|endoftext|>\": %d}", HI,
+             END_OF_TEXT);
+    write_text(vocabulary_path, text);
 }
 
 /* The published file also has each block's causal mask, which is no parameter. */
