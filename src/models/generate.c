@@ -16,7 +16,7 @@ typedef struct Run {
     const ww_generation *generation;
     cudaGraphExec_t graph;
     Sample *samples;
-    Buffer prompt, text;
+    Buffer prompt, kept, text;
     int64_t live;            /* samples that have not ended */
     int64_t launched, taken; /* steps */
     int64_t held;            /* tokens in the stepper, once the launched steps have run */
@@ -62,7 +62,7 @@ static ww_status read_prompt(Run *run)
     run->report.skipped_tokens = run->report.prompt_tokens - count;
     const int32_t *tokens = (const int32_t *)run->prompt.data + run->report.skipped_tokens;
     run->held = count - 1;
-    WW_TRY(run->generator->stepper->read(stepping, ALL_SAMPLES, tokens, run->held));
+    WW_TRY(run->generator->stepper->read_prompt(stepping, tokens, run->held));
     size_t kept_bytes = stepping->context == ENDLESS_CONTEXT ? 0 : (size_t)count * sizeof *tokens;
     for (int64_t i = 0; i < stepping->samples; i++) {
         WW_TRY(buffer_append(&run->samples[i].tokens, tokens, kept_bytes));
@@ -78,13 +78,14 @@ static ww_status forget_older_half(Run *run)
 {
     Stepping *stepping = &run->generator->stepping;
     run->held = stepping->context / 2;
+    run->kept.bytes = 0;
     for (int64_t i = 0; i < stepping->samples; i++) {
         Buffer tokens = run->samples[i].tokens;
+        /* The newest token is the next step's. */
         const int32_t *newest = (const int32_t *)tokens.data + BUFFER_COUNT(tokens, int32_t) - 1;
-        int64_t count = run->samples[i].has_ended ? 0 : run->held;
-        WW_TRY(run->generator->stepper->read(stepping, i, newest - count, count));
+        WW_TRY(buffer_append(&run->kept, newest - run->held, (size_t)run->held * sizeof *newest));
     }
-    return WW_SUCCESS;
+    return run->generator->stepper->read_each(stepping, run->kept.data, run->held);
 }
 
 static ww_status launch_steps(Run *run)
@@ -118,7 +119,6 @@ static ww_status deliver(Run *run, int64_t index, int32_t token)
 
     size_t count = 0;
     const char *bytes = is_end ? NULL : tokenizer_bytes(tokenizer, token, &count);
-    WW_TRY(buffer_append(&sample->tokens, &token, sizeof token));
     WW_TRY(take_characters(&sample->pending, bytes, count, sample->has_ended, &run->text));
     ww_piece piece = {index, token, run->text.data, run->text.bytes, sample->has_ended};
     if (generation->on_piece && !generation->on_piece(&piece, generation->context)) {
@@ -140,8 +140,10 @@ static ww_status take_step(Run *run)
         run->report.token_ms = (elapsed_ms - run->report.first_token_ms) / (double)(run->taken - 1);
     }
     for (int64_t i = 0; i < samples && run->live > 0; i++) {
+        int32_t token = generator->history[row * samples + i];
+        WW_TRY(buffer_append(&run->samples[i].tokens, &token, sizeof token));
         if (!run->samples[i].has_ended) {
-            WW_TRY(deliver(run, i, generator->history[row * samples + i]));
+            WW_TRY(deliver(run, i, token));
         }
     }
     return WW_SUCCESS;
@@ -179,6 +181,7 @@ static void end_run(Run *run)
     }
     free(run->samples);
     free(run->prompt.data);
+    free(run->kept.data);
     free(run->text.data);
 }
 

@@ -7,13 +7,16 @@
 #include <string.h>
 #include <warpwise/decode.h>
 
+/* Several samples are read in one pass, up to this many tokens in all. */
+enum { PASS_TOKENS = 8192 };
+
 typedef struct Gpt {
     ww_decode_args args;
     void *workspace;
     size_t workspace_bytes;
     int32_t *host_positions;
-    Pass *pass;         /* that of the latest prompt, in case the next is as long */
-    int64_t row, block; /* where the pass's next keys and values go */
+    Pass *pass;         /* the latest, in case the next has the same sizes */
+    int64_t row, block; /* where the next keys and values of its first text go */
 } Gpt;
 
 static ww_decode_layer layer_of(const Stepping *stepping, int block, const char *name)
@@ -103,43 +106,64 @@ static ww_status remember_qkv(const char *layer, const void *output, ww_stream s
     if (!strstr(layer, ".c_attn")) {
         return WW_SUCCESS;
     }
-    return ww_decode_remember(&gpt->args, gpt->block++, gpt->row, output, gpt->pass->length,
-                              stream);
+    int64_t count = gpt->pass->length;
+    size_t text_bytes = (size_t)(count * 3 * gpt->args.width) * ww_type_bytes(gpt->args.type);
+    for (int64_t text = 0; text < gpt->pass->batch; text++) {
+        const char *qkv = (const char *)output + (size_t)text * text_bytes;
+        WW_TRY(ww_decode_remember(&gpt->args, gpt->block, gpt->row + text, qkv, count, stream));
+    }
+    gpt->block++;
+    return WW_SUCCESS;
 }
 
-static ww_status fill_cache(Stepping *stepping, int64_t row, const int32_t *tokens, int64_t count)
+/* The texts go to the rows from `row` on. Each has `count` tokens. */
+static ww_status fill_cache(Stepping *stepping, int64_t row, int64_t texts, const int32_t *tokens,
+                            int64_t count)
 {
     Gpt *gpt = stepping->own;
-    if (gpt->pass && gpt->pass->length != count) {
+    if (gpt->pass && (gpt->pass->batch != texts || gpt->pass->length != count)) {
         WW_TRY(check_cuda("reading a prompt", cudaStreamSynchronize(stepping->stream)));
         pass_destroy(gpt->pass);
         gpt->pass = NULL;
     }
     if (!gpt->pass) {
-        WW_TRY(pass_create(stepping->model, PASS_HIDDEN, 1, count, &gpt->pass));
+        WW_TRY(pass_create(stepping->model, PASS_HIDDEN, texts, count, &gpt->pass));
     }
     gpt->pass->watch = remember_qkv;
     gpt->pass->watch_context = gpt;
     gpt->row = row;
     gpt->block = 0;
-    WW_TRY(stepping_upload(stepping, gpt->pass->tokens, tokens, count));
+    WW_TRY(stepping_upload(stepping, gpt->pass->tokens, tokens, texts * count));
     return pass_run(gpt->pass, stepping->stream);
 }
 
-static ww_status read_tokens(Stepping *stepping, int64_t sample, const int32_t *tokens,
-                             int64_t count)
+static ww_status set_positions(Stepping *stepping, int64_t position)
 {
     Gpt *gpt = stepping->own;
-    bool is_all = sample == ALL_SAMPLES;
+    for (int64_t i = 0; i < stepping->samples; i++) {
+        gpt->host_positions[i] = (int32_t)position;
+    }
+    return stepping_upload(stepping, gpt->args.positions, gpt->host_positions, stepping->samples);
+}
+
+static ww_status read_prompt(Stepping *stepping, const int32_t *tokens, int64_t count)
+{
     if (count > 0) {
-        WW_TRY(fill_cache(stepping, is_all ? WW_DECODE_ALL_ROWS : sample, tokens, count));
+        WW_TRY(fill_cache(stepping, WW_DECODE_ALL_ROWS, 1, tokens, count));
     }
-    int64_t rows = is_all ? stepping->samples : 1;
-    for (int64_t i = 0; i < rows; i++) {
-        gpt->host_positions[i] = (int32_t)count;
+    return set_positions(stepping, count);
+}
+
+static ww_status read_each(Stepping *stepping, const int32_t *tokens, int64_t count)
+{
+    int64_t passes = ww_min(ww_ceil_div(stepping->samples * count, PASS_TOKENS), stepping->samples);
+    for (int64_t i = 0; i < passes; i++) {
+        int64_t texts = ww_ceil_div(stepping->samples, passes);
+        /* The last ones overlap, so that all have the same size. */
+        int64_t row = ww_min(i * texts, stepping->samples - texts);
+        WW_TRY(fill_cache(stepping, row, texts, tokens + row * count, count));
     }
-    int32_t *positions = gpt->args.positions + (is_all ? 0 : sample);
-    return stepping_upload(stepping, positions, gpt->host_positions, rows);
+    return set_positions(stepping, count);
 }
 
 static ww_status step(Stepping *stepping)
@@ -148,4 +172,4 @@ static ww_status step(Stepping *stepping)
     return ww_decode_step(&gpt->args, gpt->workspace, gpt->workspace_bytes, stepping->stream);
 }
 
-const Stepper gpt_stepper = {create, destroy, read_tokens, step};
+const Stepper gpt_stepper = {create, destroy, read_prompt, read_each, step};

@@ -136,10 +136,8 @@ static ww_status spread_states(const Stepping *stepping)
     return WW_SUCCESS;
 }
 
-static ww_status read_tokens(Stepping *stepping, int64_t sample, const int32_t *tokens,
-                             int64_t count)
+static ww_status read_prompt(Stepping *stepping, const int32_t *tokens, int64_t count)
 {
-    (void)sample;
     const Gru *gru = stepping->own;
     size_t bytes = (size_t)(stepping->model->config.layers * stepping->samples) * gru->row_bytes;
     WW_TRY(check_cuda("clearing states", cudaMemsetAsync(gru->states, 0, bytes, stepping->stream)));
@@ -159,4 +157,4 @@ static ww_status step(Stepping *stepping)
     return ww_dense_forward(&head, gru->workspace, gru->workspace_bytes, stepping->stream);
 }
 
-const Stepper gru_stepper = {create, destroy, read_tokens, step};
+const Stepper gru_stepper = {create, destroy, read_prompt, NULL, step};

@@ -4,7 +4,7 @@
 
 #include "models/model.h"
 
-enum { ALL_SAMPLES = -1, MOST_ALLOCATIONS = 12 };
+enum { MOST_ALLOCATIONS = 12 };
 #define ENDLESS_CONTEXT INT64_MAX
 
 typedef struct Stepping {
@@ -28,9 +28,10 @@ typedef struct Stepper {
     ww_status (*create)(Stepping *stepping);
     /* Frees `own`, even if `create` failed. */
     void (*destroy)(Stepping *stepping);
-    /* Makes one sample, or all, forget everything and take in these tokens from the host, of which
-     * there may be none. A stepper whose context is endless is asked only for all. */
-    ww_status (*read)(Stepping *stepping, int64_t sample, const int32_t *tokens, int64_t count);
+    /* Makes every sample forget all, and take in these tokens from the host. There may be none. */
+    ww_status (*read_prompt)(Stepping *stepping, const int32_t *tokens, int64_t count);
+    /* The same with `count` tokens for each sample. An endless context has no need of it. */
+    ww_status (*read_each)(Stepping *stepping, const int32_t *tokens, int64_t count);
     /* Takes in `tokens` and writes `logits`. It must be fit for a graph. */
     ww_status (*step)(Stepping *stepping);
 } Stepper;
