@@ -18,6 +18,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS == PORTABLE_BLOCKS ? 2 : 1)
         run_forward<T, BLOCKS>(recurrence);
     }
 #else
+    (void)recurrence;
     __trap();
 #endif
 }

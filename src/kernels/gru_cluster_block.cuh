@@ -71,8 +71,10 @@ typedef struct Exchange {
 /* It is also the barrier after which the blocks may write to each other. */
 __device__ inline void open_exchange(Exchange *exchange)
 {
-    if (threadIdx.x < 2) {
-        mbarrier_init(&exchange->arrived[threadIdx.x], 1);
+    /* An instruction for each: with a lane for each, synccheck runs out of room to track them. */
+    if (threadIdx.x == 0) {
+        mbarrier_init(&exchange->arrived[0], 1);
+        mbarrier_init(&exchange->arrived[1], 1);
     }
     publish_mbarriers();
     sync_cluster();
