@@ -1,6 +1,7 @@
 /* The tensor-core product for Hopper. A block stays on its multiprocessor and takes tile after
  * tile. One thread, the producer, has TMA fill a ring of stages, and two warpgroups, the consumers,
- * multiply 64 rows each with wgmma. Two blocks can form a cluster and share their slabs of B. */
+ * multiply 64 rows each with wgmma. Two blocks can form a cluster and share their slabs of B. In
+ * the last tiling the consumers do not share a tile, but take tiles by turns. */
 #include "kernels/launch.cuh"
 #include "kernels/matmul_wgmma_job.cuh"
 #include "kernels/tensor_map.h"
@@ -8,13 +9,21 @@
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
 #include "kernels/matmul_wgmma_consumer.cuh"
+#include "kernels/matmul_wgmma_pingpong.cuh"
 #include "kernels/matmul_wgmma_producer.cuh"
 
-__device__ inline void set_up_barriers(const Job &job, Shared *shared)
+__device__ inline void set_up_barriers(const Job &job, Shared *shared, unsigned readers)
 {
+    if (threadIdx.x < CONSUMER_WARPS) {
+        mbarrier_init(&shared->delivered[threadIdx.x][0], 1);
+        mbarrier_init(&shared->delivered[threadIdx.x][1], 1);
+    }
+    if (threadIdx.x < CONSUMERS) {
+        mbarrier_init(&shared->turns[threadIdx.x], WARPGROUP_WARPS);
+    }
     if (threadIdx.x < MAX_STAGES) {
         mbarrier_init(&shared->filled[threadIdx.x], 1);
-        mbarrier_init(&shared->emptied[threadIdx.x], CONSUMER_WARPS * job.cluster_blocks);
+        mbarrier_init(&shared->emptied[threadIdx.x], readers * job.cluster_blocks);
     }
     if (job.cluster_blocks > 1) {
         publish_mbarriers();
@@ -40,13 +49,21 @@ __global__ void __launch_bounds__(THREADS, 1) multiply_wgmma(const __grid_consta
             prefetch_tensor_map(&job.c);
         }
     }
-    set_up_barriers(job, shared);
+    const bool takes_turns = COLUMNS == PINGPONG_COLUMNS;
+    set_up_barriers(job, shared, takes_turns ? WARPGROUP_WARPS : CONSUMER_WARPS);
     wait_for_previous_kernel();
     allow_next_kernel();
     if (warp < WARPGROUP_WARPS) {
-        shrink_registers<56>();
+        shrink_registers<takes_turns ? 24 : 56>();
         if (threadIdx.x == 0) {
             produce<COLUMNS>(job, shared);
+        }
+    } else if constexpr (takes_turns) {
+        grow_registers<240>();
+        if (job.work.format == FORMAT_F16) {
+            consume_in_turns<__half, FORMAT_F16>(job, shared, warp - WARPGROUP_WARPS);
+        } else {
+            consume_in_turns<__nv_bfloat16, FORMAT_BF16>(job, shared, warp - WARPGROUP_WARPS);
         }
     } else {
         grow_registers<224>();
@@ -78,11 +95,22 @@ static constexpr Tiling tiling_of(int cluster_blocks, double slab, double other)
 }
 
 static constexpr Tiling tilings[] = {
-    tiling_of<64>(1, 0.28, 0.6),  tiling_of<128>(1, 0.40, 0.6), tiling_of<128>(2, 0.385, 0.8),
-    tiling_of<256>(1, 0.67, 1.6), tiling_of<256>(2, 0.65, 1.8),
+    tiling_of<64>(1, 0.28, 0.6),   tiling_of<128>(1, 0.40, 0.6),
+    tiling_of<128>(2, 0.385, 0.8), tiling_of<256>(1, 0.67, 1.6),
+    tiling_of<256>(2, 0.65, 1.8),  tiling_of<PINGPONG_COLUMNS>(1, 0.51, 1.3),
 };
 
-enum { TILING_COUNT = sizeof tilings / sizeof tilings[0] };
+enum { TILING_COUNT = sizeof tilings / sizeof tilings[0], PINGPONG = TILING_COUNT - 1 };
+
+/* Ping-pong has only the epilogues that a transformer uses. */
+static bool suits_pingpong(const ww_matmul_args *args)
+{
+    bool adds_other = args->residual || args->accumulate;
+    bool is_plain = !args->activation && !args->before_activation;
+    bool is_gelu =
+        args->activation == WW_GELU && !adds_other && !(args->slope_at && args->before_activation);
+    return !args->a.transposed && args->type != WW_F32 && !args->c_is_f32 && (is_plain || is_gelu);
+}
 
 static Plan plan_wgmma(const ww_matmul_args *args, int tiling, int parts)
 {
@@ -93,7 +121,16 @@ static Plan plan_wgmma(const ww_matmul_args *args, int tiling, int parts)
         costs[i] = {ROWS * t.cluster_blocks, t.columns, multiprocessors / t.cluster_blocks,
                     t.slab_microseconds, t.other_microseconds};
     }
-    return cheapest_plan(args, costs, TILING_COUNT, tiling, parts);
+    Plan plan = cheapest_plan(args, costs, tiling == ANY ? PINGPONG : TILING_COUNT, tiling, parts);
+    if (tiling != ANY || plan.parts > 1 || !suits_pingpong(args)) {
+        return plan;
+    }
+    /* It hides an epilogue only behind another tile. */
+    const double hidden_gelu_microseconds = 2;
+    costs[PINGPONG].other_microseconds -= args->activation ? hidden_gelu_microseconds : 0;
+    Plan in_turns = cheapest_plan(args, costs, TILING_COUNT, PINGPONG, 1);
+    bool has_turns = work_for(args, in_turns, ROWS, PINGPONG_COLUMNS).units > multiprocessors;
+    return has_turns && in_turns.microseconds < plan.microseconds ? in_turns : plan;
 }
 
 /* `rows` and `columns` are those of the matrix as the product uses it. */
@@ -132,6 +169,9 @@ static ww_status launch_wgmma(const ww_matmul_args *args, Plan plan, Epilogue ep
                               ww_stream stream)
 {
     Tiling tiling = tilings[plan.tiling];
+    if (plan.tiling == PINGPONG && !(suits_pingpong(args) && can_finish_by_tma(epilogue))) {
+        tiling = tilings[1]; /* the nearest in size */
+    }
     Job job = {.work = work_for(args, plan, ROWS * tiling.cluster_blocks, tiling.columns),
                .epilogue = epilogue,
                .cluster_blocks = (unsigned)tiling.cluster_blocks,
@@ -144,7 +184,8 @@ static ww_status launch_wgmma(const ww_matmul_args *args, Plan plan, Epilogue ep
         WW_TRY(map_like_c(epilogue, epilogue.c, args->batches, CHUNK_ROWS, &job.c));
         WW_TRY(map_like_c(epilogue, epilogue.before_activation, args->batches, CHUNK_ROWS,
                           &job.before_activation));
-        WW_TRY(map_like_c(epilogue, epilogue.other, args->batches, PANEL_ROWS, &job.other));
+        int other_rows = tiling.columns == PINGPONG_COLUMNS ? (int)CHUNK_ROWS : (int)PANEL_ROWS;
+        WW_TRY(map_like_c(epilogue, epilogue.other, args->batches, other_rows, &job.other));
     }
     /* As few clusters as finish in the same number of waves, since they share the card's power. */
     int64_t waves =

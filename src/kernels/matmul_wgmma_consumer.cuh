@@ -12,16 +12,6 @@ template <int COLUMNS> struct WgmmaLoop {
     int depth;
     float sums[COLUMNS / 2];
 
-    /* Both blocks' producers write to a stage, so both must hear that it is free. */
-    __device__ void release(unsigned stage)
-    {
-        unsigned lane = threadIdx.x % WARP_LANES;
-        __syncwarp();
-        if (lane < job.cluster_blocks) {
-            mbarrier_arrive_in_block(&shared->emptied[stage], lane);
-        }
-    }
-
     template <Format FORMAT, bool A_ALONG_K, bool B_ALONG_K> __device__ void run()
     {
         const int slab_depth = SLAB_BYTES / (FORMAT == FORMAT_TF32 ? 4 : 2);
@@ -41,7 +31,7 @@ template <int COLUMNS> struct WgmmaLoop {
             wgmma_commit();
             wgmma_wait<1>(); /* for the slab before, so that the tensor cores never run dry */
             if (k > 0) {
-                release(previous_stage);
+                release_stage(job, shared, previous_stage);
             }
             if (COLUMNS > 2 * CHUNK_COLUMNS && k > 0 && sender.backlog.count > 0) {
                 send_from_backlog(sender);
@@ -51,22 +41,9 @@ template <int COLUMNS> struct WgmmaLoop {
         }
         wgmma_wait<0>();
         pin_registers(sums);
-        release(previous_stage);
+        release_stage(job, shared, previous_stage);
     }
 };
-
-/* A lane's two columns of the bias for each chunk, loaded before the tile so that none is waited
- * for. */
-template <int CHUNKS>
-__device__ void load_bias(const Epilogue &epilogue, int first_column, unsigned (&words)[CHUNKS])
-{
-#pragma unroll
-    for (int chunk = 0; chunk < CHUNKS; chunk++) {
-        int column = first_column + chunk * CHUNK_COLUMNS + (int)threadIdx.x % WARP_LANES * 2;
-        bool exists = epilogue.bias && column < epilogue.columns;
-        words[chunk] = exists ? ((const unsigned *)epilogue.bias)[column / 2] : 0;
-    }
-}
 
 template <typename T, int COLUMNS>
 __device__ void send_tile(Sender &sender, WgmmaLoop<COLUMNS> &loop, Place place, unsigned *bias)
@@ -95,7 +72,7 @@ __device__ void send_tile(Sender &sender, WgmmaLoop<COLUMNS> &loop, Place place,
         finish_in_registers<T>(sender, place, values, bias[0],
                                (const uint16_t *)panels + sender.warp * CHUNK_CELLS);
         if (has_other && (chunk + 1) % stage_chunks == 0) {
-            loop.release(loop.turn.stage);
+            release_stage(sender.job, sender.shared, loop.turn.stage);
             advance<COLUMNS>(&loop.turn);
         }
 #pragma unroll

@@ -15,6 +15,7 @@ enum {
     BAND_ROWS = 16, /* of tiles */
     RING_BYTES = 192 * 1024,
     MAX_STAGES = 8,
+    PINGPONG_COLUMNS = 192, /* tiles of this width are those of matmul_wgmma_pingpong.cuh */
 };
 
 typedef struct Job {
@@ -50,6 +51,7 @@ typedef struct Shared {
     /* Beside a unit's first slab, the unit itself: working it out would hold the consumers up. */
     Unit units[MAX_STAGES];
     Mbarrier filled[MAX_STAGES], emptied[MAX_STAGES];
+    Mbarrier turns[CONSUMERS], delivered[CONSUMER_WARPS][2]; /* only for ping-pong */
 } Shared;
 
 template <int COLUMNS> __device__ Stage<COLUMNS> *stage_at(Shared *shared, unsigned stage)
@@ -67,6 +69,16 @@ template <int COLUMNS> __device__ void advance(Turn *turn)
     if (++turn->stage == Stage<COLUMNS>::COUNT) {
         turn->stage = 0;
         turn->parity ^= 1;
+    }
+}
+
+/* Both blocks' producers write to a stage, so both must hear that it is free. */
+__device__ inline void release_stage(const Job &job, Shared *shared, unsigned stage)
+{
+    unsigned lane = threadIdx.x % WARP_LANES;
+    __syncwarp();
+    if (lane < job.cluster_blocks) {
+        mbarrier_arrive_in_block(&shared->emptied[stage], lane);
     }
 }
 

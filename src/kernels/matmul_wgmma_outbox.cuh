@@ -27,11 +27,19 @@ typedef struct Sender {
     Backlog backlog;
 } Sender;
 
-/* A lane's row of a chunk for ldmatrix and stmatrix, which move 16 of its columns. */
-__device__ inline int lane_cell(int column)
+/* Asked for afresh at each use. Otherwise the compiler works out every address that depends on it
+ * once, and has no registers to keep them in. */
+__device__ inline int own_lane(void)
 {
-    int lane = (int)threadIdx.x % WARP_LANES;
-    return chunk_cell(lane % 16, column + lane / 16 * 8);
+    int lane;
+    asm volatile("mov.u32 %0, %%laneid;" : "=r"(lane));
+    return lane;
+}
+
+/* A lane's row of a chunk for ldmatrix and stmatrix, which move 16 of its columns. */
+__device__ inline int lane_cell(unsigned lane, int column)
+{
+    return chunk_cell(lane % 16, lane / 16 * 8) ^ column;
 }
 
 template <typename T> __device__ Rounded round_chunk(const float *values)
@@ -44,24 +52,33 @@ template <typename T> __device__ Rounded round_chunk(const float *values)
     return rounded;
 }
 
-__device__ inline void send_chunk(Sender &sender, const CUtensorMap *map, Place place,
-                                  const Rounded &rounded)
+/* `chunk` is the one of the warp's PLACES that it has left alone for longest. */
+template <int PLACES>
+__device__ void send_through(uint16_t *chunk, const CUtensorMap *map, Place place,
+                             const Rounded &rounded)
 {
-    bool is_first_lane = threadIdx.x % WARP_LANES == 0;
-    uint16_t *chunk = sender.shared->outboxes[sender.warp].rounded[sender.chunks_sent++ % 2];
+    int lane = own_lane();
+    bool is_first_lane = lane == 0;
     if (is_first_lane) {
-        wait_for_tma_stores<1>();
+        wait_for_tma_stores<PLACES - 1>();
     }
     __syncwarp();
 #pragma unroll
     for (int column = 0; column < CHUNK_COLUMNS; column += 16) {
-        store_matrices(&chunk[lane_cell(column)], &rounded.words[column / 4]);
+        store_matrices(&chunk[lane_cell(lane, column)], &rounded.words[column / 4]);
     }
     fence_for_async_readers();
     __syncwarp();
     if (is_first_lane) {
         tma_store(map, place, chunk);
     }
+}
+
+__device__ inline void send_chunk(Sender &sender, const CUtensorMap *map, Place place,
+                                  const Rounded &rounded)
+{
+    Outbox *outbox = &sender.shared->outboxes[sender.warp];
+    send_through<2>(outbox->rounded[sender.chunks_sent++ % 2], map, place, rounded);
 }
 
 __device__ inline void send_from_backlog(Sender &sender)
@@ -90,13 +107,27 @@ template <typename T> __device__ void widen_pair(unsigned word, float *values)
     values[1] = (float)pair.elements[1];
 }
 
+/* A lane's two columns of the bias for each chunk, loaded before the tile so that none is waited
+ * for. */
+template <int CHUNKS>
+__device__ void load_bias(const Epilogue &epilogue, int first_column, unsigned (&words)[CHUNKS])
+{
+#pragma unroll
+    for (int chunk = 0; chunk < CHUNKS; chunk++) {
+        int column = first_column + chunk * CHUNK_COLUMNS + (int)threadIdx.x % WARP_LANES * 2;
+        bool exists = epilogue.bias && column < epilogue.columns;
+        words[chunk] = exists ? ((const unsigned *)epilogue.bias)[column / 2] : 0;
+    }
+}
+
 /* Lane l has the bias of the chunk's columns 2 l and 2 l + 1 in `word`. */
 template <typename T> __device__ void add_bias(float *values, unsigned word)
 {
+    int pair_in_eight = own_lane() & 3;
 #pragma unroll
     for (int eight = 0; eight < CHUNK_COLUMNS / 8; eight++) {
         float pair[2];
-        widen_pair<T>(__shfl_sync(0xffffffff, word, 4 * eight + (int)threadIdx.x % 4), pair);
+        widen_pair<T>(__shfl_sync(0xffffffff, word, 4 * eight + pair_in_eight), pair);
         for (int i = 0; i < 4; i++) {
             values[4 * eight + i] += pair[i % 2];
         }
@@ -128,15 +159,27 @@ __device__ void send_plain_tile(Sender &sender, Place place, const float (&sums)
     }
 }
 
-template <typename T> __device__ void read_rounded(const uint16_t *chunk, float *values)
+__device__ inline Rounded read_chunk(const uint16_t *chunk)
 {
+    int lane = own_lane();
+    Rounded rounded;
 #pragma unroll
     for (int column = 0; column < CHUNK_COLUMNS; column += 16) {
-        unsigned words[4];
-        load_matrices<false>(words, &chunk[lane_cell(column)]);
-        for (int i = 0; i < 4; i++) {
-            widen_pair<T>(words[i], &values[column / 2 + 2 * i]);
-        }
+        load_matrices<false>(&rounded.words[column / 4], &chunk[lane_cell(lane, column)]);
+    }
+    return rounded;
+}
+
+/* Adds the other matrix, or with an ACTIVATION multiplies by the slope there. */
+template <typename T, ww_activation ACTIVATION>
+__device__ void combine_with_other(float *values, const Rounded &other)
+{
+#pragma unroll
+    for (int i = 0; i < CHUNK_SUMS; i++) {
+        float pair[2];
+        widen_pair<T>(other.words[i / 2], pair);
+        values[i] = ACTIVATION ? values[i] * activation_slope<true>(ACTIVATION, pair[i % 2])
+                               : values[i] + pair[i % 2];
     }
 }
 
@@ -153,10 +196,12 @@ __device__ void finish_in_registers(Sender &sender, Place place, float *values, 
         send_chunk(sender, &sender.job.before_activation, place, round_chunk<T>(values));
     }
     apply_activation<CHUNK_SUMS, true>(epilogue, values);
-    if (epilogue.other) {
-        float others[CHUNK_SUMS];
-        read_rounded<T>(other, others);
-        apply_other<CHUNK_SUMS, true>(epilogue, values, others);
+    if (epilogue.is_gradient && epilogue.activation == WW_RELU) {
+        combine_with_other<T, WW_RELU>(values, read_chunk(other));
+    } else if (epilogue.is_gradient) {
+        combine_with_other<T, WW_GELU>(values, read_chunk(other));
+    } else if (epilogue.other) {
+        combine_with_other<T, WW_IDENTITY>(values, read_chunk(other));
     }
     send_chunk(sender, &sender.job.c, place, round_chunk<T>(values));
 }

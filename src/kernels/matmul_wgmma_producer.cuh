@@ -44,19 +44,20 @@ __device__ void load_other(const Job &job, Unit unit, int first_column, Stage<CO
 
 template <int COLUMNS> __device__ void produce(const Job &job, Shared *shared)
 {
+    bool loads_other = COLUMNS != PINGPONG_COLUMNS && job.finishes_by_tma && job.epilogue.other;
     Turn turn = {0, 1}; /* the first lap finds every stage empty */
     for (unsigned index = blockIdx.y; index < job.work.units; index += gridDim.y) {
         Unit unit = block_unit(job, index);
         for (int k = 0; k < unit.depth; k += job.work.slab_depth) {
             mbarrier_wait(&shared->emptied[turn.stage], turn.parity);
-            if (k == 0) {
+            if (k == 0 && COLUMNS != PINGPONG_COLUMNS) {
                 shared->units[turn.stage] = unit;
             }
             load_slab<COLUMNS>(job, unit, unit.first_k + k, stage_at<COLUMNS>(shared, turn.stage),
                                &shared->filled[turn.stage]);
             advance<COLUMNS>(&turn);
         }
-        for (int column = 0; job.finishes_by_tma && job.epilogue.other && column < COLUMNS;
+        for (int column = 0; loads_other && column < COLUMNS;
              column += Stage<COLUMNS>::OTHER_COLUMNS) {
             mbarrier_wait(&shared->emptied[turn.stage], turn.parity);
             load_other(job, unit, column, stage_at<COLUMNS>(shared, turn.stage),

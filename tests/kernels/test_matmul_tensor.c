@@ -283,7 +283,27 @@ static void takes_many_tiles(void **state)
         given.args.batches = trial ? 70 : 280;
         given.args.c_is_f32 = trial == 3;
         given.other = trial >= 2 ? RESIDUAL : NO_OTHER;
-        given.choice.tiling = trial ? ww_matmul_tiling_count(&given.args, given.choice) : 1;
+        int tilings = ww_matmul_tiling_count(&given.args, given.choice);
+        given.choice.tiling = trial ? (tilings < 5 ? tilings : 5) : 1;
+        check_matmul(given);
+    }
+}
+
+/* Hopper's last tiling, in which a block's two warpgroups take its tiles by turns. */
+static void takes_tiles_by_turns(void **state)
+{
+    (void)state;
+    for (int trial = 0; trial < 7; trial++) {
+        Case given = trial < 6 ? plain_case((ww_type)(WW_F16 + trial % 2), 70 + 30 * trial, 216,
+                                            40 + 70 * trial, trial / 2 % 2 * 2)
+                               : plain_case(WW_F16, 2, 8, 8, 0);
+        given.args.batches = trial < 6 ? 1 : 280;
+        given.other = (const Other[]){SLOPE, NO_OTHER, RESIDUAL}[trial % 3];
+        given.args.activation = given.other == RESIDUAL ? WW_IDENTITY : WW_GELU;
+        given.has_bias = trial != 3;
+        given.keeps_before = trial == 1;
+        given.choice.parts = 1;
+        given.choice.tiling = ww_matmul_tiling_count(&given.args, given.choice);
         check_matmul(given);
     }
 }
@@ -388,6 +408,7 @@ int main(void)
         cmocka_unit_test(applies_any_epilogue),
         cmocka_unit_test(applies_each_step_with_every_tile),
         cmocka_unit_test(takes_many_tiles),
+        cmocka_unit_test(takes_tiles_by_turns),
         cmocka_unit_test(takes_batches_that_lie_side_by_side),
         cmocka_unit_test(splits_a_long_k),
         cmocka_unit_test(rounds_to_tf32_and_does_not_cut),
