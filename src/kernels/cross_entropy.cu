@@ -48,7 +48,7 @@ size_t ww_cross_entropy_workspace_bytes(const ww_cross_entropy_args *args)
     if (check_shape(__func__, args) != WW_SUCCESS) {
         return 0;
     }
-    return (size_t)(COUNT_BLOCKS + args->rows) * sizeof(float);
+    return COUNT_BLOCKS * sizeof(unsigned) + (size_t)args->rows * sizeof(Score);
 }
 
 static ww_status run(const char *operation, ww_cross_entropy_args args, void *workspace,
@@ -62,8 +62,8 @@ static ww_status run(const char *operation, ww_cross_entropy_args args, void *wo
     WW_TRY(ww_check_pointer(operation, "totals", args.totals, sizeof(int64_t), true));
     WW_TRY(ww_check_workspace(operation, workspace, workspace_bytes, needed));
 
-    float *counts = (float *)workspace;
-    Scratch scratch = {args.rows > FEW_LABELS ? counts : NULL, counts + COUNT_BLOCKS};
+    unsigned *counts = (unsigned *)workspace;
+    Scratch scratch = {args.rows > FEW_LABELS ? counts : NULL, (Score *)(counts + COUNT_BLOCKS)};
     args.padded_columns = ww_max(args.padded_columns, args.columns);
     if (scratch.counts) {
         Launch launch = {operation, COUNT_BLOCKS, COUNT_THREADS, 0, stream, true};

@@ -14,34 +14,40 @@ enum {
     ADDING_THREADS = 1024,
 };
 
-typedef struct Scratch {
-    float *counts; /* COUNT_BLOCKS of them, or NULL for few labels */
-    float *shares; /* one for each block */
-} Scratch;
-
-/* Of one row, in one of its threads. The others have zeros. */
+/* Of one row, or with the loss weighted, of a block's rows. */
 typedef struct Score {
     float loss;
-    bool counts, is_right;
+    int right_answers;
 } Score;
 
-__device__ inline float count_strided(const int32_t *labels, int64_t rows, int64_t first,
-                                      int stride)
+typedef struct Scratch {
+    unsigned *counts; /* COUNT_BLOCKS of them, or NULL for few labels */
+    Score *shares;    /* one for each block */
+} Scratch;
+
+__device__ inline unsigned count_strided(const int32_t *labels, int64_t rows, int64_t first,
+                                         int stride)
 {
-    int count = 0;
+    unsigned count = 0;
 #pragma unroll 8
     for (int64_t row = first; row < rows; row += stride) {
         count += labels[row] >= 0;
     }
-    return (float)count;
+    return count;
 }
 
-__global__ void count_labels(const int32_t *labels, int64_t rows, float *counts)
+__global__ void count_labels(const int32_t *labels, int64_t rows, unsigned *counts)
 {
+    __shared__ unsigned of_warps[COUNT_THREADS / WARP_LANES];
     wait_for_previous_kernel();
     allow_next_kernel();
     int64_t first = blockIdx.x * COUNT_THREADS + threadIdx.x;
-    float count = block_sum(count_strided(labels, rows, first, COUNT_BLOCKS * COUNT_THREADS));
+    unsigned count = warp_sum(count_strided(labels, rows, first, COUNT_BLOCKS * COUNT_THREADS));
+    if (threadIdx.x % WARP_LANES == 0) {
+        of_warps[threadIdx.x / WARP_LANES] = count;
+    }
+    __syncthreads();
+    count = warp_sum(threadIdx.x < COUNT_THREADS / WARP_LANES ? of_warps[threadIdx.x] : 0);
     if (threadIdx.x == 0) {
         counts[blockIdx.x] = count;
     }
@@ -56,52 +62,62 @@ __device__ inline void wait_for_logits(Scratch scratch)
     allow_next_kernel();
 }
 
-/* The number of labels that count, or 1 if none does. Whole warps must call it. */
-__device__ inline float divisor_of_mean(const ww_cross_entropy_args *args, const float *counts)
+/* Whole warps must call it. */
+__device__ inline int64_t labels_that_count(const ww_cross_entropy_args *args,
+                                            const unsigned *counts)
 {
     unsigned lane = thread_in_block() % WARP_LANES;
     wait_for_previous_kernel();
-    float count = counts ? counts[lane] : count_strided(args->labels, args->rows, lane, WARP_LANES);
-    return fmaxf(warp_sum(count), 1);
+    return warp_sum<int64_t>(counts ? counts[lane]
+                                    : count_strided(args->labels, args->rows, lane, WARP_LANES));
 }
 
-__device__ inline void store_mean(const ww_cross_entropy_args *args, float mean, float divisor)
+__device__ inline float weight_of_a_row(int64_t labels)
+{
+    return quick_reciprocal(fmaxf((float)labels, 1));
+}
+
+/* Integers add up to the same in any order. */
+__device__ inline void add_to_total(int64_t *total, int64_t count)
+{
+    atomicAdd((unsigned long long *)total, (unsigned long long)count);
+}
+
+__device__ inline void store_mean(const ww_cross_entropy_args *args, float mean, int64_t labels)
 {
     if (args->loss) {
         *args->loss = mean;
     }
     if (args->totals) {
-        atomicAdd(&args->totals->loss, (double)mean * divisor); /* alone, but need not wait */
+        /* No other thread adds to it. The atomic only spares the wait for a load. */
+        atomicAdd(&args->totals->loss, (double)mean * (double)labels);
+        add_to_total(&args->totals->labels, labels);
     }
 }
 
-/* The whole block must call it, once. A block that is alone needs no add_shares after it. */
-__device__ inline void hand_in(const ww_cross_entropy_args *args, Score score, float divisor,
-                               float *shares)
+/* One thread of each row gives its score, and the others zeros. The whole block must call it, once.
+ * A block that is alone needs no add_shares after it. */
+__device__ inline void hand_in(const ww_cross_entropy_args *args, Score score, int64_t labels,
+                               Score *shares)
 {
     __shared__ float of_warps[MOST_ROW_THREADS / WARP_LANES];
     unsigned thread = thread_in_block();
-    float share = warp_sum(score.loss * quick_reciprocal(divisor));
+    float loss = warp_sum(score.loss * weight_of_a_row(labels));
     if (thread % WARP_LANES == 0) {
-        of_warps[thread / WARP_LANES] = share;
+        of_warps[thread / WARP_LANES] = loss;
     }
-    unsigned long long labels = __syncthreads_count(score.counts);
-    unsigned long long right_answers = args->totals ? __syncthreads_count(score.is_right) : 0;
+    int right_answers = __syncthreads_count(score.right_answers);
     if (thread >= WARP_LANES) {
         return;
     }
-    share = warp_sum(thread < blockDim.x * blockDim.y / WARP_LANES ? of_warps[thread] : 0.0f);
-    if (thread != 0) {
-        return;
-    }
-    if (args->totals) { /* integers add up to the same in any order */
-        atomicAdd((unsigned long long *)&args->totals->labels, labels);
-        atomicAdd((unsigned long long *)&args->totals->right_answers, right_answers);
-    }
-    if (gridDim.x == 1) {
-        store_mean(args, share, divisor);
-    } else {
-        shares[blockIdx.x] = share;
+    loss = warp_sum(thread < blockDim.x * blockDim.y / WARP_LANES ? of_warps[thread] : 0.0f);
+    if (thread == 0 && gridDim.x > 1) {
+        shares[blockIdx.x] = {loss, right_answers};
+    } else if (thread == 0) {
+        store_mean(args, loss, labels);
+        if (args->totals) {
+            add_to_total(&args->totals->right_answers, right_answers);
+        }
     }
 }
 
@@ -110,14 +126,20 @@ __global__ void __launch_bounds__(ADDING_THREADS)
 {
     wait_for_previous_kernel();
     allow_next_kernel();
-    float divisor = args.totals ? divisor_of_mean(&args, scratch.counts) : 0;
     float mean = 0;
-#pragma unroll 8
+    int64_t right_answers = 0;
+#pragma unroll 4
     for (int64_t i = threadIdx.x; i < count; i += ADDING_THREADS) {
-        mean += scratch.shares[i];
+        mean += scratch.shares[i].loss;
+        right_answers += scratch.shares[i].right_answers;
+    }
+    int64_t labels = args.totals ? labels_that_count(&args, scratch.counts) : 0;
+    right_answers = warp_sum(right_answers);
+    if (args.totals && threadIdx.x % WARP_LANES == 0 && right_answers) {
+        add_to_total(&args.totals->right_answers, right_answers);
     }
     mean = block_sum(mean);
     if (threadIdx.x == 0) {
-        store_mean(&args, mean, divisor);
+        store_mean(&args, mean, labels);
     }
 }

@@ -17,7 +17,7 @@ __device__ inline Score score_row(const ww_cross_entropy_args *args, int64_t row
     if (args->row_losses) {
         args->row_losses[row] = loss;
     }
-    return {loss, label >= 0, is_first_peak && !isnan(loss)};
+    return {loss, is_first_peak && !isnan(loss)};
 }
 
 /* Whether this is the thread that loads and stores that column. */
@@ -28,19 +28,15 @@ template <typename T> __device__ bool has_column(KeptRow<T> row, int32_t column)
            ahead / VECTOR_ELEMENTS<T> % blockDim.x == 0;
 }
 
-/* Whether a column before the label's holds the peak. Only a thread that has met the peak has to
- * look. The whole block must call it. */
+/* Whether a column before the label's holds the peak. The whole block must call it. */
 template <typename T>
-__device__ bool peaks_before(KeptRow<T> logits, int turns, SoftmaxNorm norm, int32_t label)
+__device__ bool peaks_before(KeptRow<T> logits, SoftmaxNorm norm, int32_t label)
 {
+    int before = at_most_a_vector<T>(label - column_at<T>(logits.first_column, norm.peak_turn));
+    Floats<T> x = floats_at(logits, norm.peak_turn);
     bool is_found = false;
-#pragma unroll 1
-    for (int turn = 0; turn < turns && norm.own_peak == norm.peak; turn++) {
-        int before = at_most_a_vector<T>(label - column_at<T>(logits.first_column, turn));
-        Floats<T> x = floats_at(logits, turn);
-        for (int i = 0; i < VECTOR_ELEMENTS<T>; i++) {
-            is_found |= i < before && x.elements[i] == norm.peak;
-        }
+    for (int i = 0; i < VECTOR_ELEMENTS<T>; i++) {
+        is_found |= i < before && x.elements[i] == norm.peak;
     }
     return team_sums({(float)is_found, 0}).x > 0;
 }
@@ -82,12 +78,12 @@ __global__ void __launch_bounds__(MOST_ROW_THREADS, 2)
         keep_row(0, input, is_scored ? args.columns : 0, first, turns.kept, -INFINITY);
     bool has_label = is_scored && has_column(logits, label);
     float at_label = has_label ? (float)input[label] : NAN;
-    float divisor = divisor_of_mean(&args, scratch.counts);
-    float grad_row = quick_reciprocal(divisor) * (args.grad_loss ? *args.grad_loss : 1);
+    int64_t labels = labels_that_count(&args, scratch.counts);
+    float grad_row = weight_of_a_row(labels) * (args.grad_loss ? *args.grad_loss : 1);
     wait_for_copies();
 
     SoftmaxNorm norm = softmax_norm(logits, turns.count);
-    bool is_beaten = args.totals && peaks_before(logits, turns.count, norm, label);
+    bool is_beaten = args.totals && peaks_before(logits, norm, label);
     Score score = {};
     if (row < args.rows && (is_scored ? has_label : threadIdx.x == 0)) {
         score = score_row(&args, row, label, at_label, norm, at_label == norm.peak && !is_beaten);
@@ -100,7 +96,7 @@ __global__ void __launch_bounds__(MOST_ROW_THREADS, 2)
             grad[label] = (T)((quick_exp(at_label - norm.peak) * norm.scale - 1) * grad_row);
         }
     }
-    hand_in(&args, score, divisor, scratch.shares);
+    hand_in(&args, score, labels, scratch.shares);
 }
 
 /* A row that one thread has in its registers. */
@@ -121,7 +117,7 @@ __device__ inline SoftmaxNorm short_row_norm(const ShortRow *row, int *winner)
     for (int column = 0; column < FEW_COLUMNS; column++) {
         total += quick_exp(row->logits[column] - peak);
     }
-    return norm_of({peak, total}, peak);
+    return norm_of({peak, total}, 0);
 }
 
 /* A thread has a row of up to FEW_COLUMNS, padding included. The gradients leave through shared
@@ -141,8 +137,8 @@ __global__ void __launch_bounds__(MOST_ROW_THREADS)
         own.logits[column] = (float)(column < own.columns ? input[column] : (T)-INFINITY);
     }
     float at_label = own.columns ? (float)input[label] : NAN;
-    float divisor = divisor_of_mean(&args, scratch.counts);
-    float grad_row = quick_reciprocal(divisor) * (args.grad_loss ? *args.grad_loss : 1);
+    int64_t labels = labels_that_count(&args, scratch.counts);
+    float grad_row = weight_of_a_row(labels) * (args.grad_loss ? *args.grad_loss : 1);
 
     int winner = FEW_COLUMNS;
     SoftmaxNorm norm = short_row_norm(&own, &winner);
@@ -163,5 +159,5 @@ __global__ void __launch_bounds__(MOST_ROW_THREADS)
     if (row < args.rows) {
         score = score_row(&args, row, label, at_label, norm, winner == label);
     }
-    hand_in(&args, score, divisor, scratch.shares);
+    hand_in(&args, score, labels, scratch.shares);
 }

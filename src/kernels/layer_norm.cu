@@ -4,6 +4,23 @@
 
 #include <math.h>
 
+enum { HELD_TURNS = 4 };
+
+/* `sums` are of x - centre and of its square. The first tells what rounding cost the centre, which
+ * matters if the mean is large. It also stores the statistics. */
+__device__ Norm norm_from(const ww_layer_norm_args *args, float centre, float2 sums,
+                          float per_column)
+{
+    float correction = sums.x * per_column;
+    float variance = fmaxf(sums.y * per_column - correction * correction, 0);
+    float inverse_deviation = rsqrtf(variance + args->epsilon);
+    if (threadIdx.x == 0 && row_of_team() < args->rows && args->statistics) {
+        args->statistics[2 * row_of_team()] = centre + correction;
+        args->statistics[2 * row_of_team() + 1] = inverse_deviation;
+    }
+    return {centre, correction, inverse_deviation};
+}
+
 /* Makes `row` the sum, rounded as it is stored: the backward pass must see the same values. */
 template <typename T>
 __device__ void add_residual(KeptRow<T> *row, KeptRow<T> residual, T *sum, int turns)
@@ -59,17 +76,8 @@ __global__ void __launch_bounds__(MOST_ROW_THREADS)
     }
     wait_for_copies();
 
-    /* The second pass also finds what rounding cost the first, which matters if the mean is large.
-     */
     float centre = sums_around(row, 0, turns.count).x * per_column;
-    float2 sums = sums_around(row, centre, turns.count);
-    float correction = sums.x * per_column;
-    float variance = fmaxf(sums.y * per_column - correction * correction, 0);
-    float inverse_deviation = rsqrtf(variance + args.epsilon);
-    if (threadIdx.x == 0 && columns && args.statistics) {
-        args.statistics[2 * row_of_team()] = centre + correction;
-        args.statistics[2 * row_of_team() + 1] = inverse_deviation;
-    }
+    Norm norm = norm_from(&args, centre, sums_around(row, centre, turns.count), per_column);
 #pragma unroll 1
     for (int turn = 0; turn < turns.count; turn++) {
         int64_t column = column_at<T>(first, turn);
@@ -77,11 +85,58 @@ __global__ void __launch_bounds__(MOST_ROW_THREADS)
         Floats<T> bias = unpack(load_parameter<T>(args.bias, column, columns, 0));
         Floats<T> values = floats_at(row, turn);
         for (int i = 0; i < VECTOR_ELEMENTS<T>; i++) {
-            float normal = (values.elements[i] - centre - correction) * inverse_deviation;
+            float normal = normalise(values.elements[i], norm);
             values.elements[i] = normal * weight.elements[i] + bias.elements[i];
         }
         store_in_row((T *)args.output + start, column, columns, pack(values));
     }
+}
+
+/* The same sums, of a row in registers. */
+template <typename T, int N>
+__device__ float2 sums_around(const Share<T, N, HELD_TURNS> &row, float centre, int turns)
+{
+    float2 sums = {0, 0};
+#pragma unroll
+    for (int turn = 0; turn < HELD_TURNS; turn++) {
+        if (turn < turns) {
+            Values<N> x = widen(row.pieces[turn]);
+            for (int i = 0; i < N; i++) {
+                float distance = x.elements[i] - centre;
+                sums = add_pairs(sums, {distance, distance * distance});
+            }
+        }
+    }
+    return team_sums(sums);
+}
+
+/* For rows of whole vectors that fit in a team's registers. It takes far fewer instructions, which
+ * counts where the matrix comes from L2. */
+template <typename T, int N>
+__global__ void __launch_bounds__(MOST_ROW_THREADS, 2)
+    layer_norm_held_rows(ww_layer_norm_args args, Turns, float per_column)
+{
+    unsigned first = threadIdx.x * N;
+    int64_t at = row_of_team() * args.columns + first;
+    int turns = row_of_team() < args.rows ? turns_within<N, HELD_TURNS>(args.columns - first) : 0;
+    wait_for_previous_kernel();
+    allow_next_kernel();
+    Share<T, N, HELD_TURNS> row = load_share<T, N, HELD_TURNS>(args.input, at, turns);
+    if (args.residual) {
+        Share<T, N, HELD_TURNS> added = load_share<T, N, HELD_TURNS>(args.residual, at, turns);
+#pragma unroll
+        for (int turn = 0; turn < HELD_TURNS; turn++) {
+            if (turn < turns) {
+                Values<N> sum = add_scaled(widen(row.pieces[turn]), widen(added.pieces[turn]));
+                row.pieces[turn] = narrow<T>(sum);
+                store_turn<T>(args.sum, at, turn, sum);
+            }
+        }
+    }
+    Share<T, N, HELD_TURNS> weights = load_share<T, N, HELD_TURNS>(args.weight, first, turns, 1);
+    float centre = sums_around(row, 0, turns).x * per_column;
+    Norm norm = norm_from(&args, centre, sums_around(row, centre, turns), per_column);
+    store_output(&args, row, weights, norm, first, at, turns);
 }
 
 template <typename T>
@@ -92,7 +147,12 @@ static ww_status forward(const char *operation, ww_layer_norm_args args, ww_stre
     args.epsilon = args.epsilon == 0 ? WW_LAYER_NORM_EPSILON : args.epsilon;
     float per_column = (float)(1 / (double)args.columns);
     plan.launch.starts_early = true;
-    return launch_kernel(plan.launch, layer_norm_rows<T>, args, plan.turns, per_column);
+    auto kernel = layer_norm_rows<T>;
+    if (plan.turns.count <= HELD_TURNS && has_whole_vectors(&args)) {
+        kernel = layer_norm_held_rows<T, VECTOR_ELEMENTS<T>>;
+        plan.launch.shared_bytes = 0;
+    }
+    return launch_kernel(plan.launch, kernel, args, plan.turns, per_column);
 }
 
 ww_status ww_layer_norm_forward(const ww_layer_norm_args *args, void *, size_t, ww_stream stream)

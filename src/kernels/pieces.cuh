@@ -35,7 +35,7 @@ template <typename T, int N> __device__ Values<N> widen(Piece<T, N> piece)
     return values;
 }
 
-template <typename T, int N> __device__ void store_piece(T *to, Values<N> values)
+template <typename T, int N> __device__ Piece<T, N> narrow(Values<N> values)
 {
     Piece<T, N> piece;
     if constexpr (N == 1) {
@@ -45,7 +45,12 @@ template <typename T, int N> __device__ void store_piece(T *to, Values<N> values
             piece.words[e / WORD_ELEMENTS<T>] = narrow_to_word<T>(&values.elements[e]);
         }
     }
-    *(Piece<T, N> *)to = piece;
+    return piece;
+}
+
+template <typename T, int N> __device__ void store_piece(T *to, Values<N> values)
+{
+    *(Piece<T, N> *)to = narrow<T>(values);
 }
 
 template <int N> __device__ Values<N> add_scaled(Values<N> sums, Values<N> values, float scale = 1)

@@ -10,7 +10,7 @@
  * row that is all -infinity, those come out as zero and -infinity. */
 typedef struct SoftmaxNorm {
     float peak, scale, log_total;
-    float own_peak; /* the largest logit that this thread has */
+    int peak_turn; /* the first in which this thread met its largest logit */
 } SoftmaxNorm;
 
 /* Subtract the peak before this multiplies: the rounded product of a huge logit is far off. */
@@ -26,12 +26,12 @@ __device__ inline float2 merge_peaks(float2 a, float2 b)
     return {fmaxf(a.x, b.x), a.x > b.x ? fmaf(b.y, shrink, a.y) : fmaf(a.y, shrink, b.y)};
 }
 
-__device__ inline SoftmaxNorm norm_of(float2 row, float own_peak)
+__device__ inline SoftmaxNorm norm_of(float2 row, int peak_turn)
 {
     if (row.y == 0) {
-        return {row.x, 0, 0, own_peak};
+        return {row.x, 0, 0, peak_turn};
     }
-    return {row.x, quick_reciprocal(row.y), logf(row.y), own_peak};
+    return {row.x, quick_reciprocal(row.y), logf(row.y), peak_turn};
 }
 
 /* The row's fill is -infinity. The whole block must call it. */
@@ -40,6 +40,7 @@ template <typename T> __device__ SoftmaxNorm softmax_norm(KeptRow<T> logits, int
     /* Not -infinity, which would make NaN of a masked logit. */
     float peak = -FLT_MAX;
     float total = 0;
+    int peak_turn = 0;
 #pragma unroll 1
     for (int turn = 0; turn < turns; turn++) {
         Floats<T> x = floats_at(logits, turn);
@@ -52,6 +53,7 @@ template <typename T> __device__ SoftmaxNorm softmax_norm(KeptRow<T> logits, int
             added += quick_exp(x.elements[i] - peak);
         }
         total = total * quick_exp(old_peak - peak) + added;
+        peak_turn = peak > old_peak ? turn : peak_turn;
     }
-    return norm_of(combine_team<merge_peaks>({peak, total}, {-FLT_MAX, 0}), peak);
+    return norm_of(combine_team<merge_peaks>({peak, total}, {-FLT_MAX, 0}), peak_turn);
 }
