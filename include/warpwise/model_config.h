@@ -30,6 +30,13 @@ typedef enum ww_precision {
 /** What the learning rate does after its warm-up. */
 typedef enum ww_schedule { WW_CONSTANT, WW_COSINE } ww_schedule;
 
+/** Whether the backward pass works out activations again, so that they need not be kept. */
+typedef enum ww_recompute {
+    WW_RECOMPUTE_NEVER,
+    WW_RECOMPUTE_ALWAYS,
+    WW_RECOMPUTE_IF_CHEAP /**< Where that costs next to no time. */
+} ww_recompute;
+
 /**
  * Start from ww_config_defaults() or ww_config_open(). A member's name is also its key in YAML.
  * Members that an architecture has no use for are ignored.
@@ -76,10 +83,10 @@ typedef struct ww_config {
     float checkpoint_seconds;  /**< Between checkpoints. Zero leaves only the last one. */
 
     /* These change the time and the memory that a step takes, and not what it works out. */
-    bool graph;     /**< Replays a step as one CUDA graph. */
-    bool overlap;   /**< Works out the parameters' gradients in a second stream. */
-    bool fuse;      /**< Leaves activations, residuals and pooling to the kernels before them. */
-    bool recompute; /**< Works out cheap activations again in the backward pass. */
+    bool graph;   /**< Replays a step as one CUDA graph. */
+    bool overlap; /**< Works out the parameters' gradients in a second stream. */
+    bool fuse;    /**< Lets neighbouring layers share kernels. */
+    ww_recompute recompute;
 } ww_config;
 
 /** "mlp", "cnn", "gru", "gpt" or "encoder". */

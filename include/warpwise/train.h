@@ -34,7 +34,7 @@ typedef struct ww_progress {
     bool has_saved;      /**< A checkpoint was written at this step. */
     bool was_stopped;
 
-    double step_ms;           /**< The mean of this call's steps, but for the first few. */
+    double step_ms;           /**< By the host's clock: the median over the last hundred reports. */
     double labels_per_second; /**< Examples, or tokens, on all ranks together. */
     double seconds, seconds_left;
     size_t device_bytes; /**< All that the model and the run hold on the device. */

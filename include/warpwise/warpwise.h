@@ -24,6 +24,7 @@
 #include "dropout.h"
 #include "embedding.h"
 #include "examples.h"
+#include "fused.h"
 #include "gru.h"
 #include "histogram.h"
 #include "layer_norm.h"

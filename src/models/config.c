@@ -21,6 +21,7 @@ static const char *const KINDS[] = {"mlp", "cnn", "gru", "gpt", "encoder", NULL}
 static const char *const PRECISIONS[] = {"fp32", "tf32", "bf16", "fp16", NULL};
 static const char *const OPTIMIZERS[] = {"sgd", "adam", "adamw", NULL};
 static const char *const SCHEDULES[] = {"constant", "cosine", NULL};
+static const char *const WHENS[] = {"false", "true", "auto", NULL};
 static const char *const TRUTHS[] = {"false", "true", NULL};
 
 #define MEMBER(name) #name, offsetof(ww_config, name)
@@ -64,7 +65,7 @@ static const Setting SETTINGS[] = {
     {MEMBER(graph), SWITCH, 0, 1, TRUTHS},
     {MEMBER(overlap), SWITCH, 0, 1, TRUTHS},
     {MEMBER(fuse), SWITCH, 0, 1, TRUTHS},
-    {MEMBER(recompute), SWITCH, 0, 1, TRUTHS},
+    {MEMBER(recompute), CHOICE, 0, WW_RECOMPUTE_IF_CHEAP, WHENS},
 };
 enum { SETTING_COUNT = sizeof SETTINGS / sizeof *SETTINGS };
 

@@ -24,6 +24,7 @@ static const ww_config COMMON = {
     .graph = true,
     .overlap = true,
     .fuse = true,
+    .recompute = WW_RECOMPUTE_IF_CHEAP,
 };
 
 static void suit_tokens(ww_config *config)

@@ -18,6 +18,10 @@ typedef struct DensePlan {
 
 Layer *add_dense(Network *network, const char *name, Layer *input, DensePlan plan);
 
+/* The same with GELU, for a layer whose output only another dense layer reads. */
+Layer *add_dense_gelu(Network *network, const char *name, Layer *input, int64_t outputs,
+                      float deviation);
+
 /* A dense layer that ends a branch: its output, after dropout, is added to `residual`. */
 Layer *add_dense_to(Network *network, const char *name, Layer *input, Layer *residual,
                     float deviation);
@@ -54,3 +58,4 @@ Layer *add_gru(Network *network, const char *name, Layer *input);
 /* `config.layers` transformer blocks, and a last layer norm. */
 Layer *add_transformer(Network *network, Layer *input, bool is_causal);
 ww_status check_transformer(const ww_config *config);
+bool transformer_recomputes_cheaply(const Pass *pass);

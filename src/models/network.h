@@ -5,7 +5,8 @@
 #include "models/arena.h"
 #include "models/model.h"
 
-#include <warpwise/activation.h>
+#include <warpwise/dense.h>
+#include <warpwise/losses.h>
 
 typedef struct Layer Layer;
 typedef struct Pass Pass;
@@ -18,6 +19,14 @@ typedef struct LayerKind {
     void (*backward)(Pass *pass, Layer *layer);
     /* Optional: sets `output` once more, cheaply, so that it need not be kept. */
     void (*recompute)(Pass *pass, Layer *layer);
+
+    /* Optional, for the setting `fuse`. A dense layer hands over the arguments of its product, and
+     * its neighbour runs that together with its own pass: the next layer in the forward pass, and
+     * the one before in the backward pass. There it also sets `output`, if that was not kept. */
+    void (*forward_with)(Pass *pass, Layer *layer, const ww_dense_args *product);
+    void (*backward_with)(Pass *pass, Layer *layer, const ww_dense_args *product);
+    /* Optional, for a head in training: both its passes, and between them the loss. */
+    void (*train_with)(Pass *pass, Layer *layer, const ww_cross_entropy_args *loss);
 } LayerKind;
 
 /* Of what a layer gives for one example, or for one token. */
@@ -33,6 +42,7 @@ typedef struct LayerState {
     Slot output;
     Slot saved;              /* whatever else the backward pass needs */
     Slot gradient;           /* of the loss, with respect to `output` */
+    bool is_done;            /* its backward pass has run, together with the next layer's */
     bool gradient_has_slope; /* the next layer has taken it back through `activation` already */
 } LayerState;
 
@@ -51,6 +61,7 @@ struct Layer {
     ww_activation activation;
     bool is_head;       /* its weight has a row for each class or token */
     bool shares_weight; /* with another layer */
+    bool is_kept;       /* its output is needed too early in the backward pass to be made again */
     bool is_causal;
     int dropouts_before; /* tells one dropout layer's masks from another's */
     LayerState now;
@@ -74,6 +85,8 @@ typedef struct Architecture {
     /* The last layer that it adds must be a head. */
     void (*build)(Network *network);
     const struct Stepper *stepper; /* of one that generates text */
+    /* Optional: whether `recompute` would cost this pass no time to speak of. */
+    bool (*recomputes_cheaply)(const Pass *pass);
 } Architecture;
 
 /* NULL if the program was linked without it. */

@@ -36,14 +36,22 @@ const void *output_of(Pass *pass, Layer *layer)
     return output;
 }
 
+static bool trains_head_at_once(const Pass *pass)
+{
+    return is_training(pass) && head_of(pass)->kind->train_with;
+}
+
 static void run_forward(Pass *pass)
 {
     const Network *network = pass->model->network;
-    int count = pass->kind == PASS_HIDDEN ? network->count - 1 : network->count;
+    bool has_head = pass->kind != PASS_HIDDEN && !trains_head_at_once(pass);
+    int count = has_head ? network->count : network->count - 1;
+    for (int i = 0; i < network->count; i++) {
+        network->layers[i].now = (LayerState){0};
+    }
     for (int i = 0; i < count; i++) {
         Layer *layer = &network->layers[i];
-        layer->now = (LayerState){0};
-        if (layer->kind->forward) {
+        if (layer->kind->forward && !layer->now.output) {
             layer->kind->forward(pass, layer);
         }
         if (pass->watch && is_launching(pass)) {
@@ -86,17 +94,21 @@ static void find_loss(Pass *pass)
         .rows = pass_labels(pass),
         .columns = choices_of(&model->config),
         .padded_columns = features_of(head),
-        .logits = output_of(pass, head),
         .labels = pass->labels,
         .totals = pass->totals,
     };
-    if (is_training(pass)) {
+    if (is_training(pass) && scales_loss(&model->config)) {
+        loss.grad_loss = &model->state->loss_scale;
+    }
+    if (trains_head_at_once(pass)) {
+        head->kind->train_with(pass, head, &loss);
+    } else if (is_training(pass)) {
         /* The scores are a language model's largest buffer, so their gradient replaces them. */
         head->now.gradient = head->now.output;
-        loss.grad_logits = use(pass, head->now.gradient);
-        loss.grad_loss = scales_loss(&model->config) ? &model->state->loss_scale : NULL;
+        loss.logits = loss.grad_logits = use(pass, head->now.output);
         RUN_WITH(pass, ww_cross_entropy_backward, ww_cross_entropy_workspace_bytes, &loss);
     } else {
+        loss.logits = use(pass, head->now.output);
         RUN_WITH(pass, ww_cross_entropy_forward, ww_cross_entropy_workspace_bytes, &loss);
     }
     pass->arena.moment++;
@@ -105,15 +117,18 @@ static void find_loss(Pass *pass)
 static void run_backward(Pass *pass)
 {
     const Network *network = pass->model->network;
-    for (int i = 0; network->config->recompute && i < network->count; i++) {
-        if (network->layers[i].kind->recompute) {
-            network->layers[i].now.output = 0;
+    for (int i = 0; pass->recomputes && i < network->count; i++) {
+        Layer *layer = &network->layers[i];
+        if ((layer->kind->recompute || layer->kind->backward_with) && !layer->is_kept) {
+            layer->now.output = 0;
         }
     }
     pass->summed_from = pass->model->trained_end;
     for (int i = network->count - 1; i >= 0 && network->layers[i].kind->backward; i--) {
         Layer *layer = &network->layers[i];
-        layer->kind->backward(pass, layer);
+        if (!layer->now.is_done) {
+            layer->kind->backward(pass, layer);
+        }
         pass->arena.moment++;
         /* Matrices lie in the order of their layers, so all from this one on are complete. */
         bool owns_matrix =
@@ -170,11 +185,22 @@ static ww_status allocate_ends(Pass *pass)
     return allocate(pass, &pass->totals, 1, sizeof *pass->totals);
 }
 
+static bool should_recompute(const Pass *pass)
+{
+    const ww_config *config = &pass->model->config;
+    const Architecture *architecture = architecture_of(config->model);
+    if (config->recompute == WW_RECOMPUTE_IF_CHEAP) {
+        return architecture->recomputes_cheaply && architecture->recomputes_cheaply(pass);
+    }
+    return config->recompute == WW_RECOMPUTE_ALWAYS;
+}
+
 static ww_status prepare(Pass *pass, const Pass *lender)
 {
     if (is_training(pass)) {
         WW_TRY(model_prepare_training(pass->model));
         WW_TRY(side_stream_create(&pass->side));
+        pass->recomputes = should_recompute(pass);
     }
     WW_TRY(allocate_ends(pass));
     WW_TRY(pass_run(pass, NULL)); /* the rehearsal */

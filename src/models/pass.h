@@ -4,7 +4,6 @@
 
 #include "models/network.h"
 
-#include <warpwise/losses.h>
 #include <warpwise/train.h>
 
 typedef enum PassKind {
@@ -45,6 +44,7 @@ struct Pass {
     ww_status (*watch)(const char *layer, const void *output, ww_stream stream, void *context);
     void *watch_context;
 
+    bool recomputes;
     int64_t part; /* which micro-batch this is. All but the first add to the gradient */
     /* Optional: the rank, and for the last micro-batch the sum over ranks. */
     const ww_train_options *ranks;

@@ -4,6 +4,10 @@
 
 #include <math.h>
 
+/* The card idles for some 3 microseconds between two graphs, which is a tenth of a small model's
+ * step. So a model with few activations gets a second graph, of several steps. */
+enum { SEVERAL_STEPS = 8, SHORT_STEP_BYTES = 64 << 20 };
+
 /* The ranks' batches lie side by side in the list of examples, and each step takes the next lot. */
 static ww_examples_args examples_of_part(const Step *step, int64_t part)
 {
@@ -29,16 +33,24 @@ static ww_status launch_kernels(Step *step)
                         step->stream);
 }
 
-static ww_status capture(Step *step)
+static ww_status launch_steps(Step *step, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++) {
+        WW_TRY(launch_kernels(step));
+    }
+    return WW_SUCCESS;
+}
+
+static ww_status capture(Step *step, int64_t count, cudaGraphExec_t *replayable)
 {
     const char *action = "capturing a step as a graph";
     cudaGraph_t graph = NULL;
     WW_TRY(
         check_cuda(action, cudaStreamBeginCapture(step->stream, cudaStreamCaptureModeThreadLocal)));
-    ww_status status = launch_kernels(step);
+    ww_status status = launch_steps(step, count);
     cudaError_t error = cudaStreamEndCapture(step->stream, &graph);
     if (status == WW_SUCCESS) {
-        status = check_cuda(action, error ? error : cudaGraphInstantiate(&step->graph, graph, 0));
+        status = check_cuda(action, error ? error : cudaGraphInstantiate(replayable, graph, 0));
     }
     if (graph) {
         cudaGraphDestroy(graph);
@@ -48,11 +60,13 @@ static ww_status capture(Step *step)
 
 ww_status step_launch(Step *step, int64_t count)
 {
-    for (int64_t i = 0; i < count; i++) {
-        WW_TRY(step->graph ? check_cuda("a step", cudaGraphLaunch(step->graph, step->stream))
-                           : launch_kernels(step));
+    while (step->one && count > 0) {
+        bool takes_several = step->several && count >= SEVERAL_STEPS;
+        cudaGraphExec_t graph = takes_several ? step->several : step->one;
+        WW_TRY(check_cuda("replaying a step", cudaGraphLaunch(graph, step->stream)));
+        count -= takes_several ? SEVERAL_STEPS : 1;
     }
-    return WW_SUCCESS;
+    return launch_steps(step, count);
 }
 
 static ww_status count_steps(Step *step)
@@ -80,7 +94,10 @@ ww_status step_create(ww_model *model, const ww_dataset *data, const ww_train_op
     WW_TRY(count_steps(step));
     WW_TRY(check_cuda("making a stream",
                       cudaStreamCreateWithFlags(&step->stream, cudaStreamNonBlocking)));
-    return config->graph ? capture(step) : WW_SUCCESS;
+    if (config->graph && step->pass->arena.bytes < SHORT_STEP_BYTES) {
+        WW_TRY(capture(step, SEVERAL_STEPS, &step->several));
+    }
+    return config->graph ? capture(step, 1, &step->one) : WW_SUCCESS;
 }
 
 void step_destroy(Step *step)
@@ -89,8 +106,11 @@ void step_destroy(Step *step)
         cudaStreamSynchronize(step->stream);
         cudaStreamDestroy(step->stream);
     }
-    if (step->graph) {
-        cudaGraphExecDestroy(step->graph);
+    if (step->one) {
+        cudaGraphExecDestroy(step->one);
+    }
+    if (step->several) {
+        cudaGraphExecDestroy(step->several);
     }
     feed_close(&step->feed);
     pass_destroy(step->pass);

@@ -12,7 +12,7 @@ typedef struct Step {
     int64_t steps_in_all;
     double steps_per_epoch;
     cudaStream_t stream;
-    cudaGraphExec_t graph; /* NULL without the setting of that name */
+    cudaGraphExec_t one, several; /* NULL without the setting `graph` */
 } Step;
 
 /* Destroy the step whether or not this succeeds. */

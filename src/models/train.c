@@ -5,6 +5,8 @@
 #include "models/step.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum { REPORTS = 100 };
 /* A stretch is the delay before a stop is noticed, and each one leaves the card idle for a moment.
@@ -26,7 +28,7 @@ typedef struct Trainer {
     ww_progress progress;
     double start, last_save;
     int stretches;
-    double timed_seconds, timed_steps;
+    float step_seconds[REPORTS]; /* of the latest stretches, in a ring */
 } Trainer;
 
 /* The first step after `step` that ends one of `parts` equal parts of the run. */
@@ -79,15 +81,25 @@ static ww_status read_state(Trainer *trainer)
     return WW_SUCCESS;
 }
 
-static void note_speed(Trainer *trainer, int64_t steps, double seconds)
+static int compare_floats(const void *a, const void *b)
 {
-    /* The first step also loads the kernels, so it is forgotten once there is another. */
-    if (trainer->stretches++ == 1) {
-        trainer->timed_seconds = trainer->timed_steps = 0;
-    }
-    trainer->timed_seconds += seconds;
-    trainer->timed_steps += (double)steps;
-    double step_seconds = trainer->timed_seconds / trainer->timed_steps;
+    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
+}
+
+/* The median, since the first step also loads the kernels, and a busy host delays others. */
+static double typical_step_seconds(const Trainer *trainer)
+{
+    float sorted[REPORTS];
+    size_t count = (size_t)ww_min(trainer->stretches, REPORTS);
+    memcpy(sorted, trainer->step_seconds, sizeof sorted);
+    qsort(sorted, count, sizeof *sorted, compare_floats);
+    return sorted[(count - 1) / 2];
+}
+
+static void note_speed(Trainer *trainer, int64_t steps, float seconds)
+{
+    trainer->step_seconds[trainer->stretches++ % REPORTS] = seconds / (float)steps;
+    double step_seconds = typical_step_seconds(trainer);
     int64_t labels = pass_labels(trainer->step.pass) * trainer->model->config.micro_batches;
 
     ww_progress *progress = &trainer->progress;

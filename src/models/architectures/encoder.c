@@ -1,7 +1,7 @@
 /* A classifier of texts. Every token sees every other of its text, and none sees the padding.
  *
  * Library: activation column_sum convert cross_entropy dense dropout examples matmul optimizer
- * Library: softmax attention embedding layer_norm sequence_mean
+ * Library: softmax attention embedding fused layer_norm sequence_mean
  */
 #include "models/layers.h"
 
@@ -13,4 +13,5 @@ static void build(Network *network)
     add_head(network, x, network->config->classes);
 }
 
-const Architecture encoder_architecture = {TAKES_TEXTS, check_transformer, build};
+const Architecture encoder_architecture = {TAKES_TEXTS, check_transformer, build, NULL,
+                                           transformer_recomputes_cheaply};

@@ -1,7 +1,7 @@
 /* GPT-2's architecture, in any size.
  *
  * Library: activation column_sum convert cross_entropy dense dropout examples matmul optimizer
- * Library: softmax attention embedding layer_norm decode sample
+ * Library: softmax attention embedding fused layer_norm decode sample
  */
 #include "models/generate_stepper.h"
 #include "models/layers.h"
@@ -13,4 +13,5 @@ static void build(Network *network)
     add_tied_head(network, x, embedding);
 }
 
-const Architecture gpt_architecture = {TAKES_STREAM, check_transformer, build, &gpt_stepper};
+const Architecture gpt_architecture = {TAKES_STREAM, check_transformer, build, &gpt_stepper,
+                                       transformer_recomputes_cheaply};

@@ -1,10 +1,7 @@
-#include "models/layers.h"
-#include "models/pass.h"
+#include "models/layers/dense.h"
 
 #include <math.h>
-#include <warpwise/dense.h>
-
-static ww_dense_args sizes_of(const Pass *pass, const Layer *layer)
+ww_dense_args dense_sizes(const Pass *pass, const Layer *layer)
 {
     return (ww_dense_args){
         .type = pass->model->type,
@@ -18,20 +15,31 @@ static ww_dense_args sizes_of(const Pass *pass, const Layer *layer)
     };
 }
 
-static void forward(Pass *pass, Layer *layer)
+ww_dense_args dense_forward_product(Pass *pass, Layer *layer)
 {
-    ww_dense_args args = sizes_of(pass, layer);
+    ww_dense_args args = dense_sizes(pass, layer);
     layer->now.output = new_like(pass, layer);
-    if (is_training(pass) && layer->activation == WW_GELU) {
-        layer->now.saved = new_like(pass, layer);
-    }
     args.input = output_of(pass, layer->input);
     args.bias = weights_of(pass, layer->bias);
     args.activation = layer->activation;
     args.before_activation = use(pass, layer->now.saved);
     args.residual = layer->residual ? output_of(pass, layer->residual) : NULL;
     args.output = use(pass, layer->now.output);
-    RUN_WITH(pass, ww_dense_forward, ww_dense_workspace_bytes, &args);
+    return args;
+}
+
+void dense_forward(Pass *pass, Layer *layer)
+{
+    if (is_training(pass) && layer->activation == WW_GELU && !pass->recomputes) {
+        layer->now.saved = new_like(pass, layer);
+    }
+    ww_dense_args args = dense_forward_product(pass, layer);
+    Layer *next = layer + 1;
+    if (!layer->is_head && next->kind->forward_with) {
+        next->kind->forward_with(pass, next, &args);
+    } else {
+        RUN_WITH(pass, ww_dense_forward, ww_dense_workspace_bytes, &args);
+    }
 }
 
 /* Where the activation's slope is taken. A ReLU's output is positive wherever its argument was. */
@@ -40,39 +48,46 @@ static const void *slope_argument(Pass *pass, Layer *layer)
     return use(pass, layer->now.saved ? layer->now.saved : layer->now.output);
 }
 
-static ww_activation_args activation_of(Pass *pass, Layer *layer)
+static void multiply_by_slope(Pass *pass, Layer *layer)
 {
-    return (ww_activation_args){
+    ww_activation_args args = {
         .type = pass->model->type,
         .activation = layer->activation,
         .count = rows_of(pass, layer) * features_of(layer),
         .input = slope_argument(pass, layer),
+        .grad_output = use(pass, layer->now.gradient),
+        .grad_input = use(pass, layer->now.gradient),
     };
-}
-
-static void recompute_gelu(Pass *pass, Layer *layer)
-{
-    ww_activation_args args = activation_of(pass, layer);
-    layer->now.output = new_like(pass, layer);
-    args.output = use(pass, layer->now.output);
-    RUN(pass, ww_activation_forward, &args);
-}
-
-static void multiply_by_slope(Pass *pass, Layer *layer)
-{
-    ww_activation_args args = activation_of(pass, layer);
-    args.grad_output = args.grad_input = use(pass, layer->now.gradient);
     RUN(pass, ww_activation_backward, &args);
 }
 
-static bool is_dense(const Layer *layer)
+void dense_backward_with_slope(Pass *pass, Layer *layer, const ww_dense_args *product)
 {
-    return layer->kind->forward == forward;
+    ww_dense_args args = *product;
+    args.previous_activation = layer->activation;
+    args.previous_before_activation = slope_argument(pass, layer);
+    RUN_WITH(pass, ww_dense_backward, ww_dense_workspace_bytes, &args);
+    layer->now.gradient_has_slope = true;
+}
+
+static void find_input_gradient(Pass *pass, Layer *layer)
+{
+    Layer *input = layer->input;
+    ww_dense_args args = dense_sizes(pass, layer);
+    args.grad_output = use(pass, layer->now.gradient);
+    args.grad_input = new_gradient(pass, input);
+    if (input->kind->backward_with) {
+        input->kind->backward_with(pass, input, &args);
+    } else if (is_dense(input) && input->activation) {
+        dense_backward_with_slope(pass, input, &args);
+    } else {
+        RUN_WITH(pass, ww_dense_backward, ww_dense_workspace_bytes, &args);
+    }
 }
 
 static ww_dense_args parameter_gradients_of(Pass *pass, Layer *layer)
 {
-    ww_dense_args args = sizes_of(pass, layer);
+    ww_dense_args args = dense_sizes(pass, layer);
     args.input = output_of(pass, layer->input);
     args.grad_output = use(pass, layer->now.gradient);
     args.grad_weight = gradient_of(pass, layer->weight);
@@ -106,25 +121,11 @@ static bool can_wait(const Pass *pass, const Layer *layer)
     while (earlier && !is_dense(earlier)) {
         earlier = earlier->input;
     }
-    return pass->model->config.fuse && pass->waiting_count < GROUP_LAYERS &&
-           !layer->shares_weight && earlier && rows_of(pass, earlier) == rows_of(pass, layer);
+    return pass->model->config.fuse && pass->waiting_count < GROUP_LAYERS && earlier &&
+           rows_of(pass, earlier) == rows_of(pass, layer);
 }
 
-static void find_input_gradient(Pass *pass, Layer *layer)
-{
-    Layer *input = layer->input;
-    ww_dense_args args = sizes_of(pass, layer);
-    args.grad_output = use(pass, layer->now.gradient);
-    args.grad_input = new_gradient(pass, input);
-    if (is_dense(input) && input->activation) {
-        args.previous_activation = input->activation;
-        args.previous_before_activation = slope_argument(pass, input);
-        input->now.gradient_has_slope = true;
-    }
-    RUN_WITH(pass, ww_dense_backward, ww_dense_workspace_bytes, &args);
-}
-
-static void backward(Pass *pass, Layer *layer)
+void dense_backward(Pass *pass, Layer *layer)
 {
     if (layer->residual) {
         layer->residual->now.gradient = layer->now.gradient;
@@ -137,22 +138,19 @@ static void backward(Pass *pass, Layer *layer)
         find_waiting_gradients(pass);
         return;
     }
+    find_input_gradient(pass, layer);
     if (!can_wait(pass, layer)) {
         begin_aside(pass);
         find_waiting_gradients(pass);
         end_aside(pass);
     }
-    find_input_gradient(pass, layer);
 }
 
-static const LayerKind dense = {forward, backward};
-static const LayerKind dense_with_gelu = {forward, backward, recompute_gelu};
+static const LayerKind dense = {dense_forward, dense_backward};
 
 Layer *add_dense(Network *network, const char *name, Layer *input, DensePlan plan)
 {
-    bool fuses = network->config->fuse;
-    const LayerKind *kind = fuses && plan.activation == WW_GELU ? &dense_with_gelu : &dense;
-    Layer *layer = network_add_layer(network, kind, name, input);
+    Layer *layer = network_add_layer(network, &dense, name, input);
     layer->shape = (Shape){input->shape.is_per_token, 1, 1, plan.outputs};
 
     int64_t inputs = features_of(input);
@@ -162,7 +160,7 @@ Layer *add_dense(Network *network, const char *name, Layer *input, DensePlan pla
     layer->weight = network_add_parameter(network, layer, "weight", weight);
     layer->bias = network_add_parameter(network, layer, "bias", bias);
 
-    if (plan.activation && !fuses) {
+    if (plan.activation && !network->config->fuse) {
         return add_activation(network, layer, plan.activation);
     }
     layer->activation = plan.activation;
@@ -181,11 +179,11 @@ Layer *add_dense_to(Network *network, const char *name, Layer *input, Layer *res
     return layer;
 }
 
-static Layer *add_scores(Network *network, Layer *input, int64_t choices)
+Layer *add_scores(Network *network, Layer *input, int64_t choices)
 {
     Layer *layer = network_add_layer(network, &dense, "head", input);
     layer->shape = (Shape){input->shape.is_per_token, 1, 1, padded_rows(choices)};
-    layer->is_head = true;
+    layer->is_head = input->is_kept = true;
     return layer;
 }
 
@@ -198,13 +196,5 @@ Layer *add_head(Network *network, Layer *input, int64_t choices)
     ParameterPlan bias = {PARAMETER_VECTOR, {choices}, .pads_rows = true};
     layer->weight = network_add_parameter(network, layer, "weight", weight);
     layer->bias = network_add_parameter(network, layer, "bias", bias);
-    return layer;
-}
-
-Layer *add_tied_head(Network *network, Layer *input, Layer *embedding)
-{
-    Layer *layer = add_scores(network, input, network->config->vocabulary);
-    layer->weight = embedding->weight;
-    layer->shares_weight = embedding->shares_weight = true;
     return layer;
 }

@@ -36,16 +36,14 @@ static void forward(Pass *pass, Layer *layer)
 
 static void backward(Pass *pass, Layer *layer)
 {
-    if (layer->shares_weight) {
-        wait_for_aside(pass); /* for the head's part of the table's gradient */
+    if (layer->shares_weight && pass->model->config.layers == 0) {
+        wait_for_aside(pass); /* for the head's part of the gradient, as any block would have */
     }
     if (layer->parameters[POSITIONS]) {
-        begin_aside(pass);
         ww_embedding_args positions = sizes_of(pass, layer);
         positions.grad_output = use(pass, layer->now.gradient);
         positions.grad_position_table = gradient_of(pass, layer->parameters[POSITIONS]);
         RUN_WITH(pass, ww_embedding_backward, ww_embedding_workspace_bytes, &positions);
-        end_aside(pass);
     }
     ww_embedding_args table = sizes_of(pass, layer);
     table.grad_output = use(pass, layer->now.gradient);

@@ -1,7 +1,7 @@
 #include "models/layers.h"
 #include "models/pass.h"
 
-#include <warpwise/layer_norm.h>
+#include <warpwise/fused.h>
 
 static ww_layer_norm_args inputs_of(Pass *pass, const Layer *layer)
 {
@@ -16,12 +16,20 @@ static ww_layer_norm_args inputs_of(Pass *pass, const Layer *layer)
     };
 }
 
-static void normalise(Pass *pass, Layer *layer, Slot statistics)
+static ww_layer_norm_args forward_arguments(Pass *pass, Layer *layer, bool keeps_statistics)
 {
     ww_layer_norm_args args = inputs_of(pass, layer);
     layer->now.output = new_like(pass, layer);
     args.output = use(pass, layer->now.output);
-    args.statistics = use(pass, statistics);
+    if (keeps_statistics) {
+        layer->now.saved = new_slot(pass, (size_t)args.rows * 2 * sizeof(float));
+        args.statistics = use(pass, layer->now.saved);
+    }
+    return args;
+}
+
+static void normalise(Pass *pass, ww_layer_norm_args args)
+{
     if (is_launching(pass)) {
         pass->status = ww_layer_norm_forward(&args, NULL, 0, pass->stream);
     }
@@ -29,36 +37,57 @@ static void normalise(Pass *pass, Layer *layer, Slot statistics)
 
 static void forward(Pass *pass, Layer *layer)
 {
-    if (is_training(pass)) {
-        layer->now.saved = new_slot(pass, (size_t)rows_of(pass, layer) * 2 * sizeof(float));
-    }
-    normalise(pass, layer, layer->now.saved);
+    normalise(pass, forward_arguments(pass, layer, is_training(pass)));
 }
 
 static void recompute(Pass *pass, Layer *layer)
 {
-    normalise(pass, layer, 0);
+    normalise(pass, forward_arguments(pass, layer, false));
 }
 
-static void backward(Pass *pass, Layer *layer)
+static void forward_with(Pass *pass, Layer *layer, const ww_dense_args *product)
 {
-    Layer *input = layer->input;
+    ww_dense_norm_args args = {*product, forward_arguments(pass, layer, is_training(pass))};
+    RUN_WITH(pass, ww_dense_norm_forward, ww_dense_norm_workspace_bytes, &args);
+}
+
+static ww_layer_norm_args backward_arguments(Pass *pass, Layer *layer)
+{
     ww_layer_norm_args args = inputs_of(pass, layer);
     args.statistics = use(pass, layer->now.saved);
     args.grad_output = use(pass, layer->now.gradient);
     /* If the input was also a residual, a gradient has come back along that path already. */
-    args.grad_sum = use(pass, input->now.gradient);
-    args.grad_input = new_gradient(pass, input);
+    args.grad_sum = use(pass, layer->input->now.gradient);
+    args.grad_input = new_gradient(pass, layer->input);
     args.grad_weight = gradient_of(pass, layer->weight);
     args.grad_bias = gradient_of(pass, layer->bias);
+    return args;
+}
+
+static void backward(Pass *pass, Layer *layer)
+{
+    ww_layer_norm_args args = backward_arguments(pass, layer);
     RUN_WITH(pass, ww_layer_norm_backward, ww_layer_norm_workspace_bytes, &args);
 }
 
-static const LayerKind layer_norm = {forward, backward, recompute};
+static void backward_with(Pass *pass, Layer *layer, const ww_dense_args *product)
+{
+    ww_dense_norm_args args = {*product, backward_arguments(pass, layer)};
+    if (!layer->now.output) {
+        layer->now.output = new_like(pass, layer);
+        args.norm.output = use(pass, layer->now.output);
+        args.norm.rewrites_output = true;
+    }
+    RUN_WITH(pass, ww_dense_norm_backward, ww_dense_norm_workspace_bytes, &args);
+    layer->now.is_done = true;
+}
+
+static const LayerKind alone = {forward, backward, recompute};
+static const LayerKind fused = {forward, backward, recompute, forward_with, backward_with};
 
 Layer *add_layer_norm(Network *network, const char *name, Layer *input)
 {
-    Layer *layer = network_add_layer(network, &layer_norm, name, input);
+    Layer *layer = network_add_layer(network, network->config->fuse ? &fused : &alone, name, input);
     ParameterPlan zeros = {PARAMETER_VECTOR, {features_of(layer)}};
     ParameterPlan ones = {PARAMETER_VECTOR, {features_of(layer)}, .mean = 1};
     layer->weight = network_add_parameter(network, layer, "weight", ones);

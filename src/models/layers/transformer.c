@@ -1,8 +1,9 @@
 /* The stack of blocks that the gpt and the encoder share. The names are GPT-2's. */
-#include "models/layers.h"
+#include "models/layers/dense.h"
 
 #include <math.h>
 #include <stdio.h>
+#include <warpwise/fused.h>
 
 /* Two branches, each of which reads the stream of vectors `x` and adds something to it. */
 static Layer *add_block(Network *network, Layer *x, bool is_causal)
@@ -18,7 +19,7 @@ static Layer *add_block(Network *network, Layer *x, bool is_causal)
     x = add_dense_to(network, "attn.c_proj", y, x, end_deviation);
 
     y = add_layer_norm(network, "ln_2", x);
-    y = add_dense(network, "mlp.c_fc", y, (DensePlan){4 * width, WW_GELU, deviation});
+    y = add_dense_gelu(network, "mlp.c_fc", y, 4 * width, deviation);
     return add_dense_to(network, "mlp.c_proj", y, x, end_deviation);
 }
 
@@ -40,4 +41,17 @@ ww_status check_transformer(const ww_config *config)
                        (long long)config->width, (long long)config->heads);
     }
     return WW_SUCCESS;
+}
+
+bool transformer_recomputes_cheaply(const Pass *pass)
+{
+    const Network *network = pass->model->network;
+    for (const Layer *layer = network->layers; layer < network->layers + network->count; layer++) {
+        if (is_dense(layer) && layer->activation == WW_GELU) {
+            ww_dense_pair_args pair = {dense_sizes(pass, layer), dense_sizes(pass, layer + 1)};
+            pair.first.activation = WW_GELU;
+            return ww_dense_pair_is_cheap(&pair);
+        }
+    }
+    return false;
 }

@@ -1,0 +1,89 @@
+/**
+ * @file
+ * Neighbouring layers of a transformer, worked out together.
+ *
+ * Each call stands for two or three others, and takes their arguments. On Hopper, in bf16, with
+ * rows aligned to 16 bytes and enough of them to fill the card, one kernel does the work, and what
+ * would have passed between the calls stays on the chip. Otherwise it makes those calls.
+ */
+#pragma once
+
+#include "dense.h"
+#include "layer_norm.h"
+#include "losses.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** A dense layer, and a layer norm before or after it. */
+typedef struct ww_dense_norm_args {
+    ww_dense_args dense;
+    ww_layer_norm_args norm;
+} ww_dense_norm_args;
+
+/** The scratch memory that either of the next two needs. It does not depend on the pointers. */
+WW_API size_t ww_dense_norm_workspace_bytes(const ww_dense_norm_args *args);
+
+/**
+ * ww_dense_forward(), and then ww_layer_norm_forward() of its output, which must be `norm.input`.
+ *
+ * One kernel serves a dense layer with a residual, whose `outputs` are 256, 384, 512, 768 or 1,024.
+ */
+WW_API ww_status ww_dense_norm_forward(const ww_dense_norm_args *args, void *workspace,
+                                       size_t workspace_bytes, ww_stream stream);
+
+/**
+ * ww_dense_backward() for `grad_input` alone, and then ww_layer_norm_backward() of the layer that
+ * fed it. `dense.grad_input` must be `norm.grad_output`, and may be left unwritten.
+ *
+ * One kernel serves the same widths, as `inputs`.
+ */
+WW_API ww_status ww_dense_norm_backward(const ww_dense_norm_args *args, void *workspace,
+                                        size_t workspace_bytes, ww_stream stream);
+
+/** A dense layer with an activation, and the dense layer that takes its output. */
+typedef struct ww_dense_pair_args {
+    ww_dense_args first, second;
+} ww_dense_pair_args;
+
+/** The scratch memory that ww_dense_pair_backward() needs, for pointers aligned as these are. */
+WW_API size_t ww_dense_pair_workspace_bytes(const ww_dense_pair_args *args);
+
+/**
+ * Takes a gradient back through both the second layer and the first one's activation, when nothing
+ * was kept of the first layer but its input. It writes `first.output` again, and
+ * `second.grad_input`, which is then the gradient of the activation's argument.
+ *
+ * One kernel serves GELU, if `first.inputs` and `second.outputs` are equal and above 128.
+ */
+WW_API ww_status ww_dense_pair_backward(const ww_dense_pair_args *args, void *workspace,
+                                        size_t workspace_bytes, ww_stream stream);
+
+/** Whether that takes no longer than reading what could have been kept: narrow layers wait for
+ * memory, and have arithmetic to spare. */
+WW_API bool ww_dense_pair_is_cheap(const ww_dense_pair_args *args);
+
+/** A model's last dense layer, and the loss of its scores. */
+typedef struct ww_classifier_args {
+    ww_dense_args head;
+    ww_cross_entropy_args loss;
+} ww_classifier_args;
+
+/** The scratch memory that ww_classifier_backward() needs. It does not depend on the pointers. */
+WW_API size_t ww_classifier_workspace_bytes(const ww_classifier_args *args);
+
+/**
+ * ww_dense_forward(), ww_cross_entropy_backward() and ww_dense_backward(). The four buffers between
+ * them must be one, `head.output`, which may end up holding anything. The loss's `totals` may get
+ * no `right_answers`.
+ *
+ * With thousands of classes, a transposed weight, no bias, and the loss asked for in `totals`
+ * alone, the first product's epilogue takes the exponentials, and no pass is made over the scores.
+ */
+WW_API ww_status ww_classifier_backward(const ww_classifier_args *args, void *workspace,
+                                        size_t workspace_bytes, ww_stream stream);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,166 @@
+/* What the fused kernels share. A block works on a strip of 128 rows, in bf16. One thread has TMA
+ * fill a ring of stages, and two warpgroups multiply 64 rows each. A warp ends up with the sums of
+ * 16 rows, and a lane with two columns of every eight, in two rows that are eight apart. */
+#pragma once
+
+#include "kernels/fused.h"
+#include "kernels/launch.cuh"
+#include "kernels/matmul_wgmma_panel.cuh"
+#include "kernels/ptx_tma.cuh"
+#include "kernels/tensor_map.h"
+#include "kernels/vectors.cuh"
+
+enum {
+    GROUP_WARPS = WARPGROUP_THREADS / WARP_LANES,
+    GROUPS = STRIP_ROWS / PANEL_ROWS,
+    STRIP_WARPS = GROUPS * GROUP_WARPS,
+    STRIP_THREADS = STRIP_WARPS * WARP_LANES,
+    BLOCK_THREADS = STRIP_THREADS + WARPGROUP_THREADS, /* the last warpgroup is the producer's */
+    PATCH_COLUMNS = 16, /* a patch is what one ldmatrix or stmatrix moves: 8 sums of each lane */
+    PATCH_SUMS = 8,
+    QUAD_LANES = 4, /* that share a row */
+    CHUNK_PATCHES = CHUNK_COLUMNS / PATCH_COLUMNS,
+};
+
+/* For loads of whole panels, or with CHUNK_ROWS for stores of a warp's part of one. */
+static inline ww_status map_matrix(const void *data, int64_t rows, int64_t columns, int box_rows,
+                                   CUtensorMap *map)
+{
+    ww_tensor tensor = {data, WW_BF16, rows, columns, 1, columns, 0, box_rows};
+    return data ? ww_map_tensor("ww_dense", tensor, map) : WW_SUCCESS;
+}
+
+/* Brings a box as far as L2. */
+__device__ inline void tma_prefetch(const CUtensorMap *map, Place place)
+{
+    asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];"
+                 :
+                 : "l"(map), "r"(place.column), "r"(place.row), "r"(place.batch));
+}
+
+/* The producer and the consumers each count the turns that they have taken. */
+template <int STAGE_PANELS, int STAGE_COUNT> struct StripRing {
+    Panel stages[STAGE_COUNT][STAGE_PANELS];
+    Mbarrier filled[STAGE_COUNT], emptied[STAGE_COUNT];
+
+    __device__ void set_up()
+    {
+        if (threadIdx.x < STAGE_COUNT) {
+            mbarrier_init(&filled[threadIdx.x], 1);
+            mbarrier_init(&emptied[threadIdx.x], STRIP_WARPS);
+        }
+    }
+
+    /* The producer waits until the stage is free, and says how many panels it will load. */
+    __device__ void claim(unsigned turn, unsigned panels)
+    {
+        mbarrier_wait(&emptied[turn % STAGE_COUNT], (turn / STAGE_COUNT + 1) % 2);
+        mbarrier_arrive_expecting(&filled[turn % STAGE_COUNT], panels * PANEL_BYTES);
+    }
+
+    __device__ void load(unsigned turn, int panel, const CUtensorMap *map, int row, int column)
+    {
+        tma_load(&stages[turn % STAGE_COUNT][panel], map, Place{column, row},
+                 &filled[turn % STAGE_COUNT]);
+    }
+
+    /* A slab of k: a panel of A for each warpgroup, and then B's panels. */
+    template <bool B_ALONG_K>
+    __device__ void load_slab(unsigned turn, const CUtensorMap *a, const CUtensorMap *b, int row,
+                              int column, int k)
+    {
+        claim(turn, STAGE_PANELS);
+        for (int group = 0; group < GROUPS; group++) {
+            load(turn, group, a, row + group * PANEL_ROWS, k);
+        }
+        for (int panel = GROUPS; panel < STAGE_PANELS; panel++, column += PANEL_ROWS) {
+            load(turn, panel, b, B_ALONG_K ? column : k, B_ALONG_K ? k : column);
+        }
+    }
+
+    __device__ Panel *wait_for(unsigned turn)
+    {
+        mbarrier_wait(&filled[turn % STAGE_COUNT], turn / STAGE_COUNT % 2);
+        return stages[turn % STAGE_COUNT];
+    }
+
+    __device__ void release(unsigned turn)
+    {
+        __syncwarp();
+        if (threadIdx.x % WARP_LANES == 0) {
+            mbarrier_arrive(&emptied[turn % STAGE_COUNT]);
+        }
+    }
+};
+
+/* The shuffle shows the compiler that this is the same in every lane. */
+__device__ inline int warp_of_block(void)
+{
+    return __shfl_sync(0xffffffff, (int)threadIdx.x / WARP_LANES, 0);
+}
+
+/* Which of a patch's 8 sums are in the lane's second row, and in which of its 4 columns. */
+__device__ constexpr int row_of_sum(int i)
+{
+    return i / 2 % 2;
+}
+
+__device__ constexpr int column_of_sum(int i)
+{
+    return i / 4 * 2 + i % 2;
+}
+
+/* Over the four lanes that share a row. */
+__device__ inline float quad_sum(float value)
+{
+    value += __shfl_xor_sync(0xffffffff, value, 1);
+    return value + __shfl_xor_sync(0xffffffff, value, 2);
+}
+
+/* A chunk is a warp's 16 rows of a panel. This is the lane's place in one of its patches. */
+__device__ inline uint16_t *place_in_patch(uint16_t *chunk, int patch)
+{
+    int lane = (int)threadIdx.x % WARP_LANES;
+    return &chunk[chunk_cell(lane % 16, lane / 16 * 8) ^ patch * PATCH_COLUMNS];
+}
+
+__device__ inline void read_patch(uint16_t *chunk, int patch, float values[PATCH_SUMS])
+{
+    unsigned words[PATCH_SUMS / 2];
+    load_matrices<false>(words, place_in_patch(chunk, patch));
+#pragma unroll
+    for (int i = 0; i < PATCH_SUMS / 2; i++) {
+        widen_word<__nv_bfloat16>(words[i], &values[2 * i]);
+    }
+}
+
+/* It leaves `values` as they were rounded. */
+__device__ inline void write_patch(uint16_t *chunk, int patch, float values[PATCH_SUMS])
+{
+    unsigned words[PATCH_SUMS / 2];
+#pragma unroll
+    for (int i = 0; i < PATCH_SUMS / 2; i++) {
+        words[i] = narrow_to_word<__nv_bfloat16>(&values[2 * i]);
+        widen_word<__nv_bfloat16>(words[i], &values[2 * i]);
+    }
+    store_matrices(place_in_patch(chunk, patch), words);
+}
+
+__device__ inline void send_chunk_to(const CUtensorMap *map, int row, int column,
+                                     const uint16_t *chunk)
+{
+    fence_for_async_readers();
+    __syncwarp();
+    if (threadIdx.x % WARP_LANES == 0) {
+        tma_store(map, Place{column, row}, chunk);
+    }
+}
+
+/* Afterwards the warp may write over all the chunks that it has sent but the last PENDING. */
+template <int PENDING> __device__ void wait_for_sent_chunks(void)
+{
+    if (threadIdx.x % WARP_LANES == 0) {
+        wait_for_tma_stores<PENDING>();
+    }
+    __syncwarp();
+}
