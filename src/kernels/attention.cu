@@ -5,6 +5,7 @@
 
 /* The fastest first. */
 static const AttentionEngine *(*const engines[])(void) = {
+    attention_wgmma_engine,
     attention_mma_engine,
     attention_plain_engine,
 };

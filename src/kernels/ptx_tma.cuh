@@ -102,6 +102,40 @@ __device__ inline void tma_multicast(void *to, const CUtensorMap *map, Place pla
                  : "memory");
 }
 
+/* Starts to copy plain bytes to shared memory. Their number and both addresses are multiples of 16.
+ */
+__device__ inline void bulk_load(void *to, const void *from, unsigned bytes, Mbarrier *barrier)
+{
+    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes "
+                 "[%0], [%1], %2, [%3];"
+                 :
+                 : "r"(shared_address(to)), "l"(__cvta_generic_to_global(from)), "r"(bytes),
+                   "r"(shared_address(barrier))
+                 : "memory");
+}
+
+/* For what is too small or too ill aligned for TMA. The phase under way is held open until the
+ * float has come, so this goes before the phase's last arrival. */
+__device__ inline void load_float_for(Mbarrier *barrier, float *to, const float *from)
+{
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4;\n"
+                 "cp.async.mbarrier.arrive.shared::cta.b64 [%2];"
+                 :
+                 : "r"(shared_address(to)), "l"(__cvta_generic_to_global(from)),
+                   "r"(shared_address(barrier))
+                 : "memory");
+}
+
+/* True in one lane of a whole warp, and always the same. The compiler then knows that only one
+ * starts a copy, and spares it the loop over the lanes. */
+__device__ inline bool is_elected(void)
+{
+    unsigned elected;
+    asm volatile("{ .reg .pred one; elect.sync _|one, 0xffffffff; selp.b32 %0, 1, 0, one; }"
+                 : "=r"(elected));
+    return elected;
+}
+
 /* Each thread that wrote to shared memory calls this before TMA or wgmma may read there. */
 __device__ inline void fence_for_async_readers(void)
 {

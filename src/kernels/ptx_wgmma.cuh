@@ -102,6 +102,21 @@ template <int COUNT> __device__ void grow_registers(void)
     } else { \
         WGMMA("m64n" #n "k8.f32.tf32.tf32", count, i0 ", 0", i1 ", " i2 ", adds, 1, 1"); \
     }
+
+#define WGMMA_FROM_REGISTERS(shape_and_types, count, a_names, b_name, adds_name, flag) \
+    asm volatile("{ .reg .pred adds; setp.ne.b32 adds, " adds_name ", 0;\n" \
+                 "wgmma.mma_async.sync.aligned." shape_and_types " {" WGMMA_NAMES_##count "}, " \
+                 "{" a_names "}, " b_name ", adds, 1, 1, " flag "; }" \
+                 : WGMMA_SUMS_##count(0) \
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"((int)adds), \
+                   "n"((int)!B_ALONG_K))
+
+#define WGMMA_FROM_REGISTERS_IN_FORMAT(n, ...) \
+    if constexpr (FORMAT == FORMAT_F16) { \
+        WGMMA_FROM_REGISTERS("m64n" #n "k16.f32.f16.f16", __VA_ARGS__); \
+    } else { \
+        WGMMA_FROM_REGISTERS("m64n" #n "k16.f32.bf16.bf16", __VA_ARGS__); \
+    }
 // clang-format on
 
 /* Starts a product of 64 rows and 2 COUNT columns, over 32 bytes of k, which `adds` to the sums or
@@ -125,5 +140,20 @@ __device__ void wgmma(float (&sums)[COUNT], uint64_t a, uint64_t b, bool adds)
     } else {
         static_assert(COUNT == 128, "no list of registers has this length");
         WGMMA_IN_FORMAT(256, 128, "%128", "%129", "%130", "%131", "%132")
+    }
+}
+
+/* The same for 16-bit elements, with each warp's rows of A in registers, as multiply_add takes
+ * them. They too must be left alone until the wait. */
+template <Format FORMAT, bool B_ALONG_K, int COUNT>
+__device__ void wgmma_from_registers(float (&sums)[COUNT], const unsigned a[4], uint64_t b,
+                                     bool adds)
+{
+    static_assert(FORMAT != FORMAT_TF32, "the elements have 16 bits");
+    if constexpr (COUNT == 32) {
+        WGMMA_FROM_REGISTERS_IN_FORMAT(64, 32, "%32, %33, %34, %35", "%36", "%37", "%38")
+    } else {
+        static_assert(COUNT == 64, "the columns are 64 or 128");
+        WGMMA_FROM_REGISTERS_IN_FORMAT(128, 64, "%64, %65, %66, %67", "%68", "%69", "%70")
     }
 }

@@ -361,6 +361,40 @@ static void takes_uneven_groups_of_heads(void **state)
     problem_free(&p);
 }
 
+/* Hopper's blocks then take several groups of tiles each, first in pairs and then singly. A head
+ * has three groups in the forward pass, so that two heads share a pair. */
+static void takes_more_tiles_than_the_card_has_blocks(void **state)
+{
+    (void)state;
+    check_attention((Case){WW_F16, 1, 156, 385, 2, 8, true, .unwanted = 1 << QUERY});
+}
+
+/* Each tile of keys outweighs the one before, in whichever order they are taken: a little, or by
+ * more than fp16 can hold. */
+static void follows_scores_that_rise_from_tile_to_tile(void **state)
+{
+    (void)state;
+    const float rises[] = {2, -2, 9, -9};
+    for (int trial = 0; trial < 4; trial++) {
+        Case c = {WW_F16, 1, 1, 20, 256, 8, .magnitude = 1};
+        Problem p = problem_create(c);
+        for (int role = QUERY; role <= KEY; role++) {
+            Tensor *tensor = &p.values[role];
+            for (int64_t token = 0; token < tensor->tokens; token++) {
+                int64_t tile = token / 64;
+                float first = role == QUERY ? 3 : rises[trial] * (float)(tile - 2);
+                tensor->dense[token * c.head_size] = tensor->array.host[token * c.head_size] =
+                    first;
+            }
+            array_upload(&tensor->array);
+        }
+        enqueue_both(&p, NULL);
+        c.magnitude = 18;
+        compare_with_reference(c, &p);
+        problem_free(&p);
+    }
+}
+
 typedef struct Small {
     Problem problem;
     AttentionInputs inputs;
@@ -461,6 +495,8 @@ int main(void)
         cmocka_unit_test(repeats_to_the_bit),
         cmocka_unit_test(shares_keys_among_heads_in_inference),
         cmocka_unit_test(takes_uneven_groups_of_heads),
+        cmocka_unit_test(takes_more_tiles_than_the_card_has_blocks),
+        cmocka_unit_test(follows_scores_that_rise_from_tile_to_tile),
         cmocka_unit_test(the_reference_agrees_with_finite_differences),
         cmocka_unit_test(needs_memory_linear_in_the_length),
         cmocka_unit_test(names_a_bad_argument),

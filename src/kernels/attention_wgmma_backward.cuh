@@ -1,0 +1,154 @@
+/* The two backward passes, each for one tile. Both work out again the weights P, their gradient
+ * dP = dO V^T, and that of the scores, dS = P (dP - dO . O). In GRAD_KEY the keys are the rows, so
+ * that all of these are transposed, and are again the first factor of what follows. */
+#pragma once
+
+#include "kernels/attention_wgmma_tiles.cuh"
+
+template <typename T, int WIDTH>
+__device__ void dot_rows(const Fragments<WIDTH> &a, const Fragments<WIDTH> &b, float dots[2])
+{
+    dots[0] = dots[1] = 0;
+#pragma unroll
+    for (int i = 0; i < WIDTH / 2; i += 2) {
+        float x[2], y[2];
+        widen_word<T>(a.words[i / 2], x);
+        widen_word<T>(b.words[i / 2], y);
+        dots[half_of(i)] = fmaf(x[1], y[1], fmaf(x[0], y[0], dots[half_of(i)]));
+    }
+    dots[0] = sum_over_row(dots[0]);
+    dots[1] = sum_over_row(dots[1]);
+}
+
+/* Where a query's note lies. The four that a lane needs of each 16 are side by side. */
+__device__ inline int note_index(int query)
+{
+    return query / 16 * 16 + query % 8 / 2 * 4 + query / 8 % 2 * 2 + query % 2;
+}
+
+/* The note for a lane's sum `i`, when the queries are the columns. */
+__device__ inline float column_note(const float *notes, int i)
+{
+    Vector<float> four = ((const Vector<float> *)notes)[i / 8 * 4 + lane_index() % ROW_LANES];
+    return four.elements[i / 4 % 2 * 2 + i % 2];
+}
+
+template <Pass PASS, typename T, int WIDTH> struct Backward {
+    static constexpr bool OF_KEYS = PASS == GRAD_KEY;
+    /* Two wide sums leave no registers for the own tiles, nor for two steps at once. */
+    static constexpr bool IS_CRAMPED = OF_KEYS && WIDTH > 64;
+
+    const Job &job;
+    const Task &task;
+    Shared<PASS, WIDTH> *shared;
+    std::conditional_t<IS_CRAMPED, const Tile<WIDTH> *, Fragments<WIDTH>> own[2];
+    float grad_own[WIDTH / 2];           /* dQ or dK */
+    float grad_value[WIDTH / 2];         /* if OF_KEYS */
+    float log_sum_exp[2], mean_grads[2]; /* unless OF_KEYS */
+
+    /* Of the latest step. */
+    float weights[SCORES]; /* S, and then P */
+    float grads[SCORES];   /* dP, and then dS */
+    Fragments<TILE_TOKENS> rounded_weights, rounded_grads;
+
+    __device__ void begin(int consumer)
+    {
+        Tile<WIDTH> *tiles = shared->own[consumer];
+        for (int i = 0; i < 2; i++) {
+            if constexpr (IS_CRAMPED) {
+                own[i] = &tiles[i];
+            } else {
+                own[i] = load_fragments(&tiles[i]);
+            }
+        }
+        if constexpr (!OF_KEYS) {
+            dot_rows<T>(own[1], load_fragments(&tiles[2]), mean_grads);
+            for (int half = 0; half < 2; half++) {
+                int row = lane_row(half);
+                float saved = row < task.rows ? shared->log_sum_exp[consumer][row] : -INFINITY;
+                log_sum_exp[half] = saved == -INFINITY ? INFINITY : saved;
+            }
+        }
+    }
+
+    __device__ void start_scores(unsigned stage)
+    {
+        start_dots<T>(weights, own[0], describe_passing(shared, stage, 0));
+        start_dots<T>(grads, own[1], describe_passing(shared, stage, 1));
+    }
+
+    /* Waits for S and dP, which PENDING later groups of products follow. A score is scaled on its
+     * own: fused, a huge one would not cancel the log_sum_exp that was rounded from it. */
+    template <int PENDING, bool IS_FIRST> __device__ void weigh(unsigned stage, int step)
+    {
+        const Notes *notes = &shared->notes[OF_KEYS ? stage : 0];
+        wgmma_wait<PENDING + 1>();
+        pin_registers(weights);
+        if (step > task.unmasked_steps) {
+            mask_scores<PASS>(weights, job, task, step);
+        }
+#pragma unroll
+        for (int i = 0; i < SCORES; i++) {
+            float less = OF_KEYS ? column_note(notes->log_sum_exp, i) : log_sum_exp[half_of(i)];
+            weights[i] = quick_exp2(__fmul_rn(weights[i], job.exponent_scale) - less);
+        }
+        wgmma_wait<PENDING>();
+        pin_registers(grads);
+#pragma unroll
+        for (int i = 0; i < SCORES; i++) {
+            float mean = OF_KEYS ? column_note(notes->mean_grad, i) : mean_grads[half_of(i)];
+            grads[i] = weights[i] * (grads[i] - mean);
+        }
+        pin_registers(grads);
+    }
+
+    template <bool IS_FIRST> __device__ void round_weights(int)
+    {
+        rounded_grads = round_to_fragments<T>(grads);
+        if (OF_KEYS) {
+            rounded_weights = round_to_fragments<T>(weights);
+        }
+    }
+
+    __device__ void start_sums(unsigned stage)
+    {
+        start_weighted_sum<T>(grad_own, rounded_grads, describe_passing(shared, stage, 0));
+        if (OF_KEYS) {
+            start_weighted_sum<T>(grad_value, rounded_weights, describe_passing(shared, stage, 1));
+        }
+    }
+
+    __device__ void pin_sums()
+    {
+        pin_registers(grad_own);
+        if (OF_KEYS) {
+            pin_registers(grad_value);
+        }
+    }
+
+    /* A row's four lanes agree, so each stores one of the two rows' four numbers. */
+    __device__ void leave_notes()
+    {
+        Notes *notes = notes_of(job, task, task.first_row / TILE_TOKENS);
+        int half = lane_index() % 2;
+        int index = note_index(lane_row(half));
+        if (lane_index() % ROW_LANES < 2) {
+            notes->log_sum_exp[index] = half ? log_sum_exp[1] : log_sum_exp[0];
+        } else {
+            notes->mean_grad[index] = half ? mean_grads[1] : mean_grads[0];
+        }
+    }
+
+    __device__ void finish(int consumer)
+    {
+        Tile<WIDTH> *outboxes = shared->outboxes[consumer];
+        if (job.wants[0]) {
+            send_result<T>(&job.results[0], task, &outboxes[0], grad_own, job.scale, job.scale);
+        }
+        if (!OF_KEYS) {
+            leave_notes();
+        } else if (job.wants[1]) {
+            send_result<T>(&job.results[1], task, &outboxes[1], grad_value, 1, 1);
+        }
+    }
+};
