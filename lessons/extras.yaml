@@ -22,11 +22,18 @@ cutlass:
   install: tools/install-extra cutlass
 nccl:
   title: NCCL
-  use: the vendor's all-reduce in multi-gpu, on a GPU
+  use: training on several cards, and rungs of multi-gpu and data-parallel, on a GPU
   variable: NCCL_PATH
   header: nccl.h
   libraries: [nccl]
   install: tools/install-extra nccl
+mpi:
+  title: MPI
+  use: training under mpirun, and the lesson data-parallel
+  variable: MPI_PATH
+  program: mpicc
+  shows_flags: [-show]
+  install: apt-get install libopenmpi-dev openmpi-bin
 hipcc:
   title: hipcc
   use: the AMD build of the lesson hip

@@ -50,6 +50,26 @@ target_link_libraries(warpwise-models PRIVATE models data image PUBLIC warpwise)
 target_link_options(warpwise-models PRIVATE LINKER:--no-undefined)
 set_target_properties(warpwise-models PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
+# libwarpwise-mpi, for programs outside the course. The program builds these sources for itself.
+find_package(MPI QUIET COMPONENTS C)
+if(MPI_C_FOUND)
+  add_library(warpwise-mpi SHARED mpi/join.c mpi/sum_mpi.c models/device.c)
+  target_link_libraries(warpwise-mpi PRIVATE host_flags project_headers MPI::MPI_C ${CMAKE_DL_LIBS}
+                        PUBLIC warpwise-models)
+  target_link_options(warpwise-mpi PRIVATE LINKER:--no-undefined)
+  set_target_properties(warpwise-mpi PROPERTIES C_VISIBILITY_PRESET hidden
+                        LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+  set(nccl_folders $ENV{NCCL_PATH} "${PROJECT_SOURCE_DIR}/build/extras/nccl"
+      "${CUDAToolkit_BIN_DIR}/..")
+  find_path(nccl_headers nccl.h HINTS ${nccl_folders} PATH_SUFFIXES include)
+  find_library(nccl_library NAMES nccl libnccl.so.2 HINTS ${nccl_folders} PATH_SUFFIXES lib lib64)
+  if(nccl_headers AND nccl_library)
+    target_sources(warpwise-mpi PRIVATE mpi/sum_nccl.c)
+    target_include_directories(warpwise-mpi SYSTEM BEFORE PRIVATE "${nccl_headers}")
+    target_link_libraries(warpwise-mpi PRIVATE "${nccl_library}")
+  endif()
+endif()
+
 sources_of(harness_sources harness)
 add_library(harness STATIC ${harness_sources})
 target_link_libraries(harness PRIVATE common image)

@@ -56,6 +56,8 @@ foreach(test ${model_tests})
   add_program_test(models/${name} tests/models/run ${name})
 endforeach()
 
+add_program_test(ranks/library tests/ranks/run --devices 2)
+
 file(GLOB oracles CONFIGURE_DEPENDS oracle/test_*.py)
 foreach(oracle ${oracles})
   string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" operation "${oracle}")

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "model.h"
+#include "ranks.h"
 
 #include <signal.h>
 
@@ -23,7 +24,7 @@ typedef struct ww_metrics {
 typedef struct ww_progress {
     int64_t step, steps; /**< Done since the model was made, and to be done in all. */
     double epoch;        /**< Passes over the training data so far. */
-    double loss;         /**< This rank's mean since the last report. */
+    double loss;         /**< The mean since the last report, over all ranks. */
     float learning_rate;
     float gradient_norm;   /**< Zero unless clipping or loss scaling measures it. */
     float loss_scale;      /**< 1 without loss scaling. */
@@ -49,17 +50,17 @@ typedef struct ww_train_options {
     const volatile sig_atomic_t *stop;
     /** Called about a hundred times in a run, at least every second or step, and at the end. */
     void (*report)(const ww_progress *progress, void *context);
-    void *context; /**< For the callbacks. */
+    void *context; /**< For `report`. */
 
-    /** Of `ranks` copies of the model, each takes its own part of a batch `ranks` times as large.
-     */
-    int rank, ranks;
     /**
-     * Called as each range of the gradient is complete, in the same order on every rank. It must
-     * put work in `stream` that replaces these floats, in device memory, by their sum over the
-     * ranks. Unless that work can be captured in a graph, turn the setting `graph` off.
+     * Makes the run data-parallel. Every rank calls ww_model_train() with the same model and data,
+     * and takes `batch` examples of each step. All get the reports, stop or fail together unless
+     * one is cut off, and end with the same model. Rank 0 alone writes the checkpoint.
+     *
+     * If the model was last trained on another number of ranks, and `batch` is as it was then,
+     * `batch` is changed so that a step takes as many examples as before.
      */
-    ww_status (*sum_gradients)(float *gradients, int64_t count, ww_stream stream, void *context);
+    ww_ranks *ranks;
 } ww_train_options;
 
 /**

@@ -12,11 +12,12 @@
 #include <unistd.h>
 
 #define ARCHITECTURES WARPWISE_ROOT "/src/models/architectures"
+#define MPI_SOURCES WARPWISE_ROOT "/src/mpi"
 
 typedef struct Plan {
     const char *name;
     const Options *options;
-    int arch;
+    const Backend *backend;
     TextList own_sources;    /* the user's */
     TextList course_sources; /* the course's, which get its flags */
     TextList extra_flags;    /* for the headers of the extras that it uses */
@@ -59,7 +60,8 @@ void check_source_path(const char *path)
 
 static TextList nvcc_command(const Plan *plan)
 {
-    const char *target = format_text("%d%s", plan->arch, plan->arch == 90 ? "a" : "");
+    int arch = plan->backend->arch;
+    const char *target = format_text("%d%s", arch, arch == 90 ? "a" : "");
     TextList command = {0};
     list_add(&command, WARPWISE_NVCC);
     list_add_all(&command, split_text(WARPWISE_DEVICE_FLAGS, ";"));
@@ -109,7 +111,7 @@ static Product object_for(const Plan *plan, const char *source, bool is_own)
         list_add(&object.command, "-Xcompiler=" WARPWISE_C_FLAG);
     }
     /* The library and the harness use no extra, and so stay shared between lessons. */
-    if (!starts_with(source, WARPWISE_ROOT "/src/")) {
+    if (!starts_with(source, WARPWISE_ROOT "/src/") || starts_with(source, MPI_SOURCES)) {
         list_add_all(&object.command, plan->extra_flags);
     }
     list_add_all(&object.command, compile_flags);
@@ -305,6 +307,14 @@ static void add_architecture(Plan *plan, const char *name)
     list_add(&plan->link_flags, format_text("-Xlinker=-u,%s_architecture", name));
 }
 
+static void add_models_archive(Plan *plan)
+{
+    if (!list_has(plan->archives, WARPWISE_MODELS)) {
+        list_add(&plan->archives, WARPWISE_MODELS);
+        list_add_all(&plan->link_flags, split_text(WARPWISE_MODELS_LINK, ";"));
+    }
+}
+
 /* With no name, all the architectures. */
 static void add_models(Plan *plan, const char *name)
 {
@@ -316,14 +326,37 @@ static void add_models(Plan *plan, const char *name)
     if (name) {
         add_architecture(plan, name);
     }
-    if (!list_has(plan->archives, WARPWISE_MODELS)) {
-        list_add(&plan->archives, WARPWISE_MODELS);
-        list_add_all(&plan->link_flags, split_text(WARPWISE_MODELS_LINK, ";"));
+    add_models_archive(plan);
+}
+
+static void add_extra(Plan *plan, const char *name)
+{
+    Installation extra = extra_find(name);
+    list_add_all(&plan->extra_flags, extra.compile_flags);
+    list_add_all(&plan->link_flags, extra.link_flags);
+    list_add_all(&plan->library_folders, extra.library_folders);
+}
+
+/* NCCL goes in only where it can work. */
+static void add_mpi(Plan *plan)
+{
+    const char *missing = missing_extra(split_text("mpi", " "));
+    if (missing) {
+        fail(EXIT_CANNOT_RUN, "%s %s", plan->name, missing);
+    }
+    add_extra(plan, "mpi");
+    add_models_archive(plan);
+    add_course_sources(plan, find_paths(MPI_SOURCES, "join.c"));
+    add_course_sources(plan, find_paths(MPI_SOURCES, "sum_mpi.c"));
+    if (!plan->backend->is_simulator && !extra_find("nccl").problem) {
+        add_extra(plan, "nccl");
+        add_course_sources(plan, find_paths(MPI_SOURCES, "sum_nccl.c"));
     }
 }
 
 /* -lwarpwise stands for all of the library's sources, and -lwarpwise:NAME for one operation's.
- * -lwarpwise-models and -lwarpwise-models:NAME do the same for the models. */
+ * -lwarpwise-models and -lwarpwise-models:NAME do the same for the models, and
+ * -lwarpwise-mpi for the ranks. */
 static void add_link_flag(Plan *plan, const char *flag)
 {
     const char *name = strchr(flag, ':') ? strchr(flag, ':') + 1 : NULL;
@@ -333,6 +366,8 @@ static void add_link_flag(Plan *plan, const char *flag)
         add_operation(plan, name);
     } else if (text_equals(flag, "-lwarpwise-models") || starts_with(flag, "-lwarpwise-models:")) {
         add_models(plan, name);
+    } else if (text_equals(flag, "-lwarpwise-mpi")) {
+        add_mpi(plan);
     } else {
         list_add(&plan->link_flags, flag);
         return;
@@ -351,10 +386,7 @@ static void link_to(Plan *plan, TextList libraries)
 {
     for (size_t i = 0; i < libraries.count; i++) {
         if (list_has(extra_names(), libraries.items[i])) {
-            Installation extra = extra_find(libraries.items[i]);
-            list_add_all(&plan->extra_flags, extra.compile_flags);
-            list_add_all(&plan->link_flags, extra.link_flags);
-            list_add_all(&plan->library_folders, extra.library_folders);
+            add_extra(plan, libraries.items[i]);
         } else {
             add_link_flag(plan, format_text("-l%s", libraries.items[i]));
         }
@@ -382,7 +414,7 @@ static void plan_application(Plan *plan, const LessonInfo *lesson)
 static Plan plan_lesson(const LessonInfo *lesson, const char *source, const Backend *backend,
                         const Options *options)
 {
-    Plan plan = {.name = lesson->slug, .options = options, .arch = backend->arch};
+    Plan plan = {.name = lesson->slug, .options = options, .backend = backend};
     if (has_vendor_rung(lesson, backend)) {
         list_add(&plan.course_sources, format_text("%s/vendor.cu", lesson->folder));
         link_to(&plan, lesson->vendor_libraries);
@@ -430,7 +462,7 @@ Executable build_files(TextList files, const Backend *backend, const Options *op
     const char *name = name_of(files.items[0]);
     Plan plan = {.name = format_text("%.*s", (int)(strrchr(name, '.') - name), name),
                  .options = options,
-                 .arch = backend->arch,
+                 .backend = backend,
                  .own_sources = files};
     int device_files = 0;
     for (size_t i = 0; i < files.count; i++) {

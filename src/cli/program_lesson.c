@@ -179,10 +179,28 @@ static void keep_wanted_rungs(const Experiment *experiment, bool has_failed, jso
     json_object_set_new(point, "rungs", wanted);
 }
 
+/* All the ranks stay on this machine, however few cores it has and whoever the user is, and talk
+ * through shared memory. The variables are Open MPI's, and other MPIs ignore them. */
+static void start_with_mpirun(Command *command, long long ranks)
+{
+    list_add(&command->arguments, format_text("%s/mpirun", folder_of(extra_find("mpi").program)));
+    const char *options = format_text("-n %lld -host localhost:%lld --bind-to none", ranks, ranks);
+    list_add_all(&command->arguments, split_text(options, " "));
+    list_add_all(&command->environment,
+                 split_text("OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 "
+                            "OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader "
+                            "OMPI_MCA_btl_vader_single_copy_mechanism=none "
+                            "OMPI_MCA_mpi_yield_when_idle=1",
+                            " "));
+}
+
 /* A script is told where the library is that was built for it. -B keeps its folder clean. */
-static Command command_for(const LessonInfo *lesson, Executable executable)
+static Command command_for(const LessonInfo *lesson, Executable executable, const Point *point)
 {
     Command command = {.output = scratch_file()};
+    if (lesson->is_mpi) {
+        start_with_mpirun(&command, point->values[lesson_setting_index(lesson, "ranks")]);
+    }
     if (!lesson->script) {
         list_add(&command.arguments, executable.path);
         return command;
@@ -202,7 +220,7 @@ static Command command_for(const LessonInfo *lesson, Executable executable)
 static int run_point(const Reader *reader, const LessonInfo *lesson, const Point *point)
 {
     Session *session = reader->session;
-    Command command = command_for(lesson, reader->executable);
+    Command command = command_for(lesson, reader->executable, point);
     for (size_t i = 0; i < lesson->setting_count; i++) {
         list_add(&command.arguments,
                  format_text("%s=%lld", lesson->settings[i].name, (long long)point->values[i]));

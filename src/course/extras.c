@@ -6,6 +6,7 @@
 #include "support/process.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static Value catalogue(void)
@@ -36,7 +37,9 @@ Extra extra_named(const char *name)
 {
     Value entry = value_require(catalogue(), name);
     value_check_keys(
-        entry, split_text("title use install variable header program libraries probe flags", " "));
+        entry,
+        split_text("title use install variable header program libraries probe flags shows_flags",
+                   " "));
     return (Extra){
         .name = name,
         .title = value_text(value_require(entry, "title")),
@@ -47,6 +50,7 @@ Extra extra_named(const char *name)
         .program = text_or_null(entry, "program"),
         .libraries = value_texts(value_find(entry, "libraries")),
         .probe = value_texts(value_find(entry, "probe")),
+        .shows_flags = value_texts(value_find(entry, "shows_flags")),
         .flags = value_texts(value_find(entry, "flags")),
     };
 }
@@ -94,6 +98,24 @@ static bool compiler_finds(const char *header)
     return command_output(ask) != NULL;
 }
 
+/* A wrapper such as mpicc knows where its headers and libraries are. The rest of what it prints is
+ * for its own compiler, and nvcc might refuse it. */
+static void take_shown_flags(const char *shown, Installation *found)
+{
+    TextList words = split_text(format_text("%.*s", (int)strcspn(shown, "\n"), shown), " ");
+    for (size_t i = 0; i < words.count; i++) {
+        const char *word = words.items[i];
+        if (starts_with(word, "-I")) {
+            list_add(&found->compile_flags, "-isystem");
+            list_add(&found->compile_flags, word + strlen("-I"));
+        } else if (starts_with(word, "-L")) {
+            list_add(&found->library_folders, word + strlen("-L"));
+        } else if (starts_with(word, "-l")) {
+            list_add(&found->link_flags, word);
+        }
+    }
+}
+
 /* Returns what is lacking, or NULL. So do the three that follow. */
 static const char *take_program(const Extra *extra, TextList folders, Installation *found)
 {
@@ -107,8 +129,12 @@ static const char *take_program(const Extra *extra, TextList folders, Installati
     TextList probe = {0};
     list_add(&probe, found->program);
     list_add_all(&probe, extra->probe);
-    bool passes = !extra->probe.count || command_output(probe);
-    return passes ? NULL : format_text("%s with %s", extra->program, extra->title);
+    list_add_all(&probe, extra->shows_flags);
+    const char *output = probe.count > 1 ? command_output(probe) : "";
+    if (output && extra->shows_flags.count) {
+        take_shown_flags(output, found);
+    }
+    return output ? NULL : format_text("%s with %s", extra->program, extra->title);
 }
 
 /* By its whole name, since a Python wheel has only libNAME.so.VERSION. */

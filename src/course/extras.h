@@ -12,8 +12,9 @@ typedef struct Extra {
     const char *header;   /* under include/, or NULL */
     const char *program;  /* under bin/, or NULL */
     TextList libraries;
-    TextList probe; /* arguments with which the program must succeed */
-    TextList flags; /* what nvcc needs for its headers */
+    TextList probe;       /* arguments with which the program must succeed */
+    TextList shows_flags; /* arguments with which the program prints a compiler's command line */
+    TextList flags;       /* what nvcc needs for its headers */
 } Extra;
 
 /* What the search for an extra came to. */

@@ -79,7 +79,7 @@ LessonInfo lesson_info_load(const char *folder)
     Value file = value_of_file(format_text("%s/lesson.yaml", folder));
     value_check_keys(
         file, split_text("summary difficulty minutes needs_gpu needs_arch needs program library "
-                         "libraries vendor_libraries simulated_cards hip script "
+                         "libraries vendor_libraries simulated_cards hip mpi script "
                          "application optional settings hints budget host_only simulator_only",
                          " "));
     Value difficulty = value_require(file, "difficulty");
@@ -96,6 +96,7 @@ LessonInfo lesson_info_load(const char *folder)
         .needs_arch = read_arch_need(value_find(file, "needs_arch")),
         .needs = read_needs(value_find(file, "needs")),
         .is_program = value_flag(value_find(file, "program")),
+        .is_mpi = value_flag(value_find(file, "mpi")),
         .is_hip = value_flag(value_find(file, "hip")),
         .script = script.node ? value_text(script) : NULL,
         .library = value_texts(value_find(file, "library")),
@@ -114,6 +115,11 @@ LessonInfo lesson_info_load(const char *folder)
     }
     if ((lesson.is_hip || lesson.script) && !lesson.is_program) {
         value_fail(lesson.script ? script : value_find(file, "hip"), "this needs program: true");
+    }
+    if (lesson.is_mpi && (!lesson.is_program || !list_has(lesson.needs, "mpi") ||
+                          lesson_setting_index(&lesson, "ranks") < 0)) {
+        value_fail(value_find(file, "mpi"),
+                   "this needs program: true, mpi among the needs, and a setting named ranks");
     }
     read_optional_sources(&lesson, value_find(file, "optional"));
     return lesson;

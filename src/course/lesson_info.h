@@ -29,6 +29,7 @@ typedef struct LessonInfo {
     const char *needs_arch; /* see arch.h; NULL if any card will do */
     TextList needs;         /* the extras without which it cannot be built or run */
     bool is_program;        /* it has its own main, and does not use the harness */
+    bool is_mpi;            /* mpirun starts it, as many times as its setting `ranks` says */
     bool is_hip;            /* hipcc can build it for AMD's cards */
     const char *script; /* Python that is the program, and loads the source as a library; or NULL */
     TextList library;   /* the files of src/kernels that it calls, without ".cu" */

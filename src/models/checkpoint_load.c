@@ -100,6 +100,18 @@ static ww_status read_aspect(const Safetensors *file, ww_model *model, Aspect as
     return WW_SUCCESS;
 }
 
+static ww_status read_spread(const Safetensors *file, ww_model *model)
+{
+    const char *text = safetensors_metadata(file, "ranks");
+    char *end = NULL;
+    long ranks = strtol(text ? text : "1", &end, 10);
+    if (*end || ranks < 1 || ranks > 1 << 20) {
+        return FILE_ERROR(file->path, "its 'ranks' is no count of processes");
+    }
+    model->spread = (Spread){(int)ranks, model->config.batch};
+    return WW_SUCCESS;
+}
+
 static ww_status read_optimiser(const Safetensors *file, ww_model *model, float *values)
 {
     int64_t counts[3];
@@ -112,6 +124,7 @@ static ww_status read_optimiser(const Safetensors *file, ww_model *model, float 
         return FILE_ERROR(file->path, "its optimiser's counts or loss scale make no sense");
     }
     state.progress = (ww_optimizer_progress){counts[0], counts[1], counts[2]};
+    WW_TRY(read_spread(file, model));
     WW_TRY(model_prepare_training(model));
     WW_TRY(upload(model->state, &state, sizeof state));
     WW_TRY(read_aspect(file, model, ASPECT_FIRST_MOMENT, values));

@@ -116,6 +116,9 @@ static json_t *describe(const ww_model *model)
                                  "version", CHECKPOINT_VERSION, "config", config, "classes",
                                  classes, "encoding", model->encoding);
     free(classes);
+    if (model->spread.ranks > 1) {
+        json_object_set_new(metadata, "ranks", json_sprintf("%d", model->spread.ranks));
+    }
     return metadata;
 }
 

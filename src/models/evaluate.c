@@ -13,9 +13,10 @@ ww_status read_totals(const Pass *pass, ww_stream stream, ww_metrics *metrics)
     ww_loss_totals totals;
     WW_TRY(check_cuda("running the model", cudaStreamSynchronize(stream)));
     WW_TRY(download(&totals, pass->totals, sizeof totals));
-    double labels = (double)ww_max(totals.labels, 1);
-    *metrics =
-        (ww_metrics){totals.loss / labels, (double)totals.right_answers / labels, totals.labels};
+    double sums[] = {totals.loss, (double)totals.right_answers, (double)totals.labels};
+    WW_TRY(ranks_add_up(pass->ranks, sums, sizeof sums / sizeof *sums));
+    double labels = sums[2] > 0 ? sums[2] : 1;
+    *metrics = (ww_metrics){sums[0] / labels, sums[1] / labels, (int64_t)sums[2]};
     return WW_SUCCESS;
 }
 
@@ -30,7 +31,8 @@ ww_status evaluate_feed(Pass *pass, const Feed *feed, ww_stream stream, ww_metri
         count = most;
     }
     WW_TRY(clear_totals(pass, stream));
-    for (; examples.first < count; examples.first += pass->batch) {
+    examples.first = own_rank(pass->ranks) * pass->batch;
+    for (; examples.first < count; examples.first += rank_count(pass->ranks) * pass->batch) {
         WW_TRY(gather_into(pass, examples, stream));
         WW_TRY(pass_run(pass, stream));
     }

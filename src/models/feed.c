@@ -67,7 +67,7 @@ ww_status check_data_suits(const ww_model *model, const ww_dataset *data)
     return WW_SUCCESS;
 }
 
-static size_t values_bytes(const ww_dataset *data, const Examples *examples)
+size_t values_bytes(const ww_dataset *data, const Examples *examples)
 {
     size_t features = (size_t)(examples->count * data->height * data->width * data->channels);
     switch (data->kind) {

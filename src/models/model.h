@@ -28,6 +28,12 @@ typedef struct StepState {
     float loss_scale;
 } StepState;
 
+/* How the steps so far were shared out. Both are zero before the first. */
+typedef struct Spread {
+    int ranks;
+    int64_t batch; /* of each */
+} Spread;
+
 struct ww_model {
     ww_config config; /* with `heads` filled in */
     ww_type type;     /* of `weights` and of the activations */
@@ -46,6 +52,7 @@ struct ww_model {
     float *gradient, *first_moment, *second_moment;
     StepState *state;
     void *update_workspace;
+    Spread spread;
 
     struct Pass *last_pass; /* kept, since the caller's next batch is likely to have its sizes */
     void *staging;          /* for that pass: a batch of features as the caller gave them */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "models/network.h"
+#include "models/ranks.h"
 
 #include <warpwise/train.h>
 
@@ -46,8 +47,8 @@ struct Pass {
 
     bool recomputes;
     int64_t part; /* which micro-batch this is. All but the first add to the gradient */
-    /* Optional: the rank, and for the last micro-batch the sum over ranks. */
-    const ww_train_options *ranks;
+    /* Optional. The last micro-batch sums the gradient over them, and totals are read from all. */
+    ww_ranks *ranks;
     int64_t summed_from; /* where the part of the gradient starts that has gone to that sum */
 
     /* The first failure. Nothing is launched after it, and so layers need not look. */

@@ -3,7 +3,7 @@
 #include "models/pass.h"
 
 /* A sum over ranks has a fixed cost, so small layers wait to be sent together. */
-enum { LEAST_EXCHANGED_FLOATS = 1 << 20 };
+enum { BUCKET_FLOATS = 1 << 20 };
 
 ww_status side_stream_create(SideStream *side)
 {
@@ -66,11 +66,12 @@ void end_aside(Pass *pass)
 
 void offer_gradient(Pass *pass, int64_t offset)
 {
-    const ww_train_options *ranks = pass->ranks;
-    bool is_last_part = pass->part == pass->model->config.micro_batches - 1;
+    ww_ranks *ranks = pass->ranks;
+    if (!ranks || pass->part < pass->model->config.micro_batches - 1) {
+        return;
+    }
     int64_t count = pass->summed_from - offset;
-    if (!ranks || !ranks->sum_gradients || !is_last_part ||
-        (offset > 0 && count < LEAST_EXCHANGED_FLOATS)) {
+    if (offset > 0 && count < (ranks->bucket_floats > 0 ? ranks->bucket_floats : BUCKET_FLOATS)) {
         return;
     }
     cudaStream_t exchange = pass->side.exchange;
@@ -79,8 +80,7 @@ void offer_gradient(Pass *pass, int64_t offset)
         make_wait(pass, exchange, pass->side.stream);
     }
     if (is_launching(pass)) {
-        pass->status =
-            ranks->sum_gradients(pass->model->gradient + offset, count, exchange, ranks->context);
+        pass->status = ranks->sum(ranks, pass->model->gradient + offset, count, exchange);
     }
     pass->summed_from = offset;
     if (offset == 0 || !pass->model->config.overlap) {

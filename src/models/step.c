@@ -15,9 +15,9 @@ static ww_examples_args examples_of_part(const Step *step, int64_t part)
     ww_examples_args examples = step->feed.source;
     examples.shuffle = true;
     examples.seed = (uint64_t)config->seed;
-    examples.first = step->options->rank * config->batch + part * step->pass->batch;
+    examples.first = own_rank(step->ranks) * config->batch + part * step->pass->batch;
     examples.device_step = &step->model->state->progress.calls;
-    examples.step_stride = step->options->ranks * config->batch;
+    examples.step_stride = rank_count(step->ranks) * config->batch;
     return examples;
 }
 
@@ -29,7 +29,7 @@ static ww_status launch_kernels(Step *step)
         WW_TRY(gather_into(step->pass, examples_of_part(step, part), step->stream));
         WW_TRY(pass_run(step->pass, step->stream));
     }
-    return model_update(step->model, step->steps_in_all, parts * step->options->ranks,
+    return model_update(step->model, step->steps_in_all, parts * rank_count(step->ranks),
                         step->stream);
 }
 
@@ -82,18 +82,22 @@ static ww_status count_steps(Step *step)
     return WW_SUCCESS;
 }
 
-ww_status step_create(ww_model *model, const ww_dataset *data, const ww_train_options *options,
-                      Step *step)
+ww_status step_create(ww_model *model, const ww_dataset *data, ww_ranks *ranks, Step *step)
 {
     const ww_config *config = &model->config;
-    *step = (Step){model, options};
+    *step = (Step){model, ranks};
     WW_TRY(pass_create(model, PASS_TRAINING, config->batch / config->micro_batches,
                        config_sequence(config), &step->pass));
-    step->pass->ranks = options;
+    step->pass->ranks = ranks;
     WW_TRY(feed_open(model, data, &data->training, &step->feed));
     WW_TRY(count_steps(step));
-    WW_TRY(check_cuda("making a stream",
-                      cudaStreamCreateWithFlags(&step->stream, cudaStreamNonBlocking)));
+    return check_cuda("making a stream",
+                      cudaStreamCreateWithFlags(&step->stream, cudaStreamNonBlocking));
+}
+
+ww_status step_capture(Step *step)
+{
+    const ww_config *config = &step->model->config;
     if (config->graph && step->pass->arena.bytes < SHORT_STEP_BYTES) {
         WW_TRY(capture(step, SEVERAL_STEPS, &step->several));
     }

@@ -6,7 +6,7 @@
 
 typedef struct Step {
     ww_model *model;
-    const ww_train_options *options; /* with at least one rank */
+    ww_ranks *ranks; /* may be NULL */
     Feed feed;
     Pass *pass; /* of one micro-batch */
     int64_t steps_in_all;
@@ -16,9 +16,11 @@ typedef struct Step {
 } Step;
 
 /* Destroy the step whether or not this succeeds. */
-ww_status step_create(ww_model *model, const ww_dataset *data, const ww_train_options *options,
-                      Step *step);
+ww_status step_create(ww_model *model, const ww_dataset *data, ww_ranks *ranks, Step *step);
 void step_destroy(Step *step);
+
+/* Makes the graph, if that setting is on. Capturing a sum may wait for the other ranks. */
+ww_status step_capture(Step *step);
 
 /* Puts that many steps in the stream, and does not wait for them. */
 ww_status step_launch(Step *step, int64_t count);

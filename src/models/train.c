@@ -13,18 +13,12 @@ enum { REPORTS = 100 };
  */
 static const double LONGEST_STRETCH_SECONDS = 0.5;
 
-/* What the ranks must agree on after a stretch, if they are all to take the same next steps. */
-typedef struct Outcome {
-    float loss, seconds, stops;
-} Outcome;
-
 typedef struct Trainer {
     ww_model *model;
     ww_train_options options;
     Step step;
     Feed held_out;
     Pass *evaluation;
-    Outcome *device_outcome;
     ww_progress progress;
     double start, last_save;
     int stretches;
@@ -49,22 +43,6 @@ static int64_t length_of_stretch(const Trainer *trainer)
                          next_mark(progress->step, progress->steps, evaluations));
     int64_t in_time = (int64_t)(LONGEST_STRETCH_SECONDS * 1e3 / progress->step_ms);
     return ww_min(end - progress->step, ww_max(in_time, 1));
-}
-
-/* Replaces each member by its mean over the ranks. */
-static ww_status agree(Trainer *trainer, Outcome *outcome)
-{
-    const ww_train_options *options = &trainer->options;
-    if (!options->sum_gradients) {
-        return WW_SUCCESS;
-    }
-    float ranks = (float)options->ranks;
-    Outcome share = {outcome->loss / ranks, outcome->seconds / ranks, outcome->stops / ranks};
-    WW_TRY(upload(trainer->device_outcome, &share, sizeof share));
-    WW_TRY(options->sum_gradients((float *)trainer->device_outcome, sizeof share / sizeof(float),
-                                  trainer->step.stream, options->context));
-    WW_TRY(check_cuda("summing over ranks", cudaStreamSynchronize(trainer->step.stream)));
-    return download(outcome, trainer->device_outcome, sizeof *outcome);
 }
 
 static ww_status read_state(Trainer *trainer)
@@ -104,7 +82,8 @@ static void note_speed(Trainer *trainer, int64_t steps, float seconds)
 
     ww_progress *progress = &trainer->progress;
     progress->step_ms = step_seconds * 1e3;
-    progress->labels_per_second = (double)(labels * trainer->options.ranks) / step_seconds;
+    progress->labels_per_second =
+        (double)(labels * rank_count(trainer->options.ranks)) / step_seconds;
     progress->seconds_left = step_seconds * (double)(progress->steps - progress->step);
 }
 
@@ -118,14 +97,16 @@ static ww_status run_stretch(Trainer *trainer)
     WW_TRY(step_launch(step, length));
     WW_TRY(read_totals(step->pass, step->stream, &metrics));
 
+    /* The time decides how long the next stretch is, so the ranks must agree on that too. */
+    enum { SECONDS, STOPS, FIGURES };
     const volatile sig_atomic_t *stop = trainer->options.stop;
-    Outcome outcome = {(float)metrics.loss, (float)(seconds_now() - start), stop && *stop ? 1 : 0};
-    WW_TRY(agree(trainer, &outcome));
+    double sums[FIGURES] = {seconds_now() - start, stop && *stop ? 1 : 0};
+    WW_TRY(ranks_add_up(step->ranks, sums, FIGURES));
     WW_TRY(read_state(trainer));
-    note_speed(trainer, length, outcome.seconds);
-    trainer->progress.loss = outcome.loss;
-    trainer->progress.was_stopped =
-        outcome.stops > 0 && trainer->progress.step < trainer->progress.steps;
+    note_speed(trainer, length, (float)(sums[SECONDS] / rank_count(step->ranks)));
+    ww_progress *progress = &trainer->progress;
+    progress->loss = metrics.loss;
+    progress->was_stopped = sums[STOPS] > 0 && progress->step < progress->steps;
     return WW_SUCCESS;
 }
 
@@ -146,6 +127,7 @@ static ww_status measure(Trainer *trainer)
 {
     ww_progress *progress = &trainer->progress;
     progress->has_held_out = trainer->evaluation != NULL;
+    WW_TRY(ranks_share_statistics(trainer->step.ranks, trainer->model, trainer->step.stream));
     if (progress->has_held_out) {
         WW_TRY(evaluate_feed(trainer->evaluation, &trainer->held_out, trainer->step.stream,
                              &progress->held_out));
@@ -157,12 +139,13 @@ static ww_status save_if_due(Trainer *trainer, bool is_ending)
 {
     float period = trainer->model->config.checkpoint_seconds;
     bool is_due = is_ending || (period > 0 && seconds_now() - trainer->last_save >= period);
-    if (is_due && trainer->options.checkpoint && trainer->options.rank == 0) {
-        WW_TRY(ww_model_save(trainer->model, trainer->options.checkpoint));
+    ww_status status = WW_SUCCESS;
+    if (is_due && trainer->options.checkpoint && own_rank(trainer->options.ranks) == 0) {
+        status = ww_model_save(trainer->model, trainer->options.checkpoint);
         trainer->last_save = seconds_now();
-        trainer->progress.has_saved = true;
+        trainer->progress.has_saved = status == WW_SUCCESS;
     }
-    return WW_SUCCESS;
+    return ww_ranks_agree(trainer->options.ranks, status);
 }
 
 static void report(Trainer *trainer)
@@ -177,6 +160,7 @@ static ww_status run(Trainer *trainer)
 {
     ww_progress *progress = &trainer->progress;
     int64_t evaluations = trainer->model->config.evaluations;
+    WW_TRY(step_capture(&trainer->step));
     if (progress->step >= progress->steps) {
         WW_TRY(measure(trainer));
         WW_TRY(save_if_due(trainer, true));
@@ -193,19 +177,19 @@ static ww_status run(Trainer *trainer)
         WW_TRY(save_if_due(trainer, progress->step == progress->steps || progress->was_stopped));
         report(trainer);
     }
-    return WW_SUCCESS;
+    return ranks_share_statistics(trainer->step.ranks, trainer->model, trainer->step.stream);
 }
 
-static ww_status prepare(Trainer *trainer, const ww_dataset *data)
+static ww_status allocate(Trainer *trainer, const ww_dataset *data)
 {
     ww_model *model = trainer->model;
     Step *step = &trainer->step;
     model_drop_last_pass(model);
-    WW_TRY(step_create(model, data, &trainer->options, step));
-    WW_TRY(device_allocate(&trainer->device_outcome, sizeof(Outcome), "the trainer"));
+    WW_TRY(step_create(model, data, trainer->options.ranks, step));
     size_t bytes = model_device_bytes(model) + step->pass->device_bytes + step->feed.device_bytes;
     if (data->held_out.count > 0 && model->config.evaluations > 0) {
         WW_TRY(pass_create_within(step->pass, PASS_EVALUATION, &trainer->evaluation));
+        trainer->evaluation->ranks = step->ranks;
         WW_TRY(feed_open(model, data, &data->held_out, &trainer->held_out));
         bytes += trainer->evaluation->device_bytes + trainer->held_out.device_bytes;
     }
@@ -214,17 +198,36 @@ static ww_status prepare(Trainer *trainer, const ww_dataset *data)
     return read_state(trainer);
 }
 
-static ww_status check_options(const ww_train_options *options)
+/* All that a rank does without the others. */
+static ww_status prepare(Trainer *trainer, const ww_dataset *data)
 {
-    if (options->rank < 0 || options->rank >= options->ranks) {
-        return ww_fail(WW_INVALID_ARGUMENT, "rank is %d, and there are %d ranks", options->rank,
-                       options->ranks);
+    ww_model *model = trainer->model;
+    const ww_train_options *options = &trainer->options;
+    if (options->checkpoint && own_rank(options->ranks) == 0) {
+        WW_TRY(safetensors_check_write(options->checkpoint, true));
     }
-    if (options->ranks > 1 && !options->sum_gradients) {
-        return ww_fail(WW_INVALID_ARGUMENT, "several ranks need sum_gradients");
+    WW_TRY(check_data_suits(model, data));
+    WW_TRY(ranks_keep_batch(options->ranks, model));
+    ww_status status = allocate(trainer, data);
+    if (status == WW_OUT_OF_MEMORY) {
+        ww_fail(status, "%s: %s", ww_last_error(),
+                model->state ? "raise micro_batches, set recompute=true, or lower batch or sequence"
+                             : "lower width or layers");
     }
-    bool saves = options->checkpoint && options->rank == 0;
-    return saves ? safetensors_check_write(options->checkpoint, true) : WW_SUCCESS;
+    return status;
+}
+
+static ww_status run_together(Trainer *trainer, const ww_dataset *data)
+{
+    ww_ranks *ranks = trainer->options.ranks;
+    WW_TRY(ww_ranks_agree(ranks, prepare(trainer, data)));
+    WW_TRY(ranks_check_alike(ranks, trainer->model, data));
+    ww_status status = run(trainer);
+    /* All ranks hear of these two. Any other failure may have left them waiting in a sum. */
+    if (ranks && status != WW_SUCCESS && status != WW_DIVERGED && status != WW_FILE_ERROR) {
+        ranks->is_cut_off = true;
+    }
+    return status;
 }
 
 ww_status ww_model_train(ww_model *model, const ww_dataset *data, const ww_train_options *options,
@@ -233,24 +236,14 @@ ww_status ww_model_train(ww_model *model, const ww_dataset *data, const ww_train
     REQUIRE(model);
     REQUIRE(data);
     Trainer trainer = {model, options ? *options : (ww_train_options){0}};
-    trainer.options.ranks = trainer.options.ranks ? trainer.options.ranks : 1;
     trainer.start = trainer.last_save = seconds_now();
-    WW_TRY(check_options(&trainer.options));
-    WW_TRY(check_data_suits(model, data));
-
-    ww_status status = prepare(&trainer, data);
-    if (status == WW_OUT_OF_MEMORY) {
-        ww_fail(status, "%s: %s", ww_last_error(),
-                model->state ? "raise micro_batches, set recompute=true, or lower batch or sequence"
-                             : "lower width or layers");
-    }
-    status = status ? status : run(&trainer);
+    WW_TRY(ranks_check_members(trainer.options.ranks));
+    ww_status status = run_together(&trainer, data);
     if (result) {
         *result = trainer.progress;
     }
     step_destroy(&trainer.step);
     pass_destroy(trainer.evaluation);
     feed_close(&trainer.held_out);
-    cudaFree(trainer.device_outcome);
     return status;
 }

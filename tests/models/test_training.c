@@ -192,45 +192,6 @@ static void other_data_is_refused(void **state)
     ww_model_destroy(model);
 }
 
-/* Stands in for two ranks in one process: the first to run leaves its gradient for the second. */
-typedef struct Exchange {
-    float kept[1 << 14];
-    int64_t used;
-    bool adds;
-} Exchange;
-
-static ww_status exchange(float *gradients, int64_t count, ww_stream stream, void *context)
-{
-    Exchange *other = context;
-    static float mine[1 << 14];
-    cudaMemcpyAsync(mine, gradients, (size_t)count * sizeof(float), cudaMemcpyDefault, stream);
-    cudaStreamSynchronize(stream);
-    for (int64_t i = 0; i < count; i++, other->used++) {
-        mine[i] += other->adds ? other->kept[other->used] : 0;
-        other->kept[other->used] = mine[i];
-    }
-    cudaMemcpyAsync(gradients, mine, (size_t)count * sizeof(float), cudaMemcpyDefault, stream);
-    return cudaStreamSynchronize(stream) ? WW_CUDA_ERROR : WW_SUCCESS;
-}
-
-static void two_ranks_equal_one_with_twice_the_batch(void **state)
-{
-    (void)state;
-    static Exchange between;
-    ww_model *whole = trained_model(WW_GPT, PLAIN "steps=1 batch=4", NULL);
-    for (int rank = 0; rank < 2; rank++) {
-        ww_model *model = tiny_model(WW_GPT, PLAIN "steps=1 batch=2 graph=false");
-        between.used = 0;
-        between.adds = rank == 1;
-        ww_train_options options = {
-            .context = &between, .rank = rank, .ranks = 2, .sum_gradients = exchange};
-        assert_done(ww_model_train(model, tiny_data(WW_GPT), &options, NULL));
-        assert_true((model_distance(model, whole) < 1e-5) == between.adds);
-        ww_model_destroy(model);
-    }
-    ww_model_destroy(whole);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -243,7 +204,6 @@ int main(void)
         cmocka_unit_test(fp16_skips_steps_until_its_loss_scale_fits),
         cmocka_unit_test(too_little_memory_says_what_to_lower),
         cmocka_unit_test(other_data_is_refused),
-        cmocka_unit_test(two_ranks_equal_one_with_twice_the_batch),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -10,8 +10,7 @@ static ww_dropout_args mask_of(const Pass *pass, const Layer *layer)
     ww_dropout_args args = {.type = model->type,
                             .count = rows_of(pass, layer) * features_of(layer)};
     if (is_training(pass) && model->config.dropout > 0) {
-        int64_t rank = pass->ranks ? pass->ranks->rank : 0;
-        int64_t place = rank * model->config.micro_batches + pass->part;
+        int64_t place = own_rank(pass->ranks) * model->config.micro_batches + pass->part;
         args.probability = model->config.dropout;
         args.seed = mix_seed(mix_seed((uint64_t)model->config.seed, place), layer->dropouts_before);
         args.device_offset = &model->state->progress.calls;
