@@ -28,6 +28,12 @@ template <typename T> __device__ Channel channel_of(const ww_batch_norm_args &ar
     return {mean, inverse_deviation, weight * inverse_deviation, bias};
 }
 
+template <typename T>
+__device__ void look_up_layer(const Walk &walk, const ww_batch_norm_args &args, Channel *channels)
+{
+    look_up_channels<T>(walk, channels, [&](int c) { return channel_of<T>(args, c); });
+}
+
 /* Both passes call this, and so agree to the bit on where the ReLU is open. The mean comes off
  * first: folded into the bias, a large one would round the output away. */
 __device__ inline float before_relu(const Channel &channel, float x)
@@ -165,7 +171,7 @@ __global__ void __launch_bounds__(THREADS) normalize(Walk walk, ww_batch_norm_ar
 {
     wait_for_previous_kernel();
     Normalizing<T> work = {args.relu};
-    look_up_channels<T>(walk, work.channels, [&](int c) { return channel_of<T>(args, c); });
+    look_up_layer<T>(walk, args, work.channels);
     walk_lines<T>(walk, {(const T *)args.input}, (T *)args.output, &work);
 }
 
@@ -212,7 +218,7 @@ __global__ void __launch_bounds__(THREADS)
 {
     wait_for_previous_kernel();
     Summing<T> work = {args.relu};
-    look_up_channels<T>(walk, work.channels, [&](int c) { return channel_of<T>(args, c); });
+    look_up_layer<T>(walk, args, work.channels);
     walk_lines<T>(walk, {(const T *)args.input, (const T *)args.grad_output}, NULL, &work);
     allow_next_kernel();
     store_partials<T>(walk, work.sums, partials);

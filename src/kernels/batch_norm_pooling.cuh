@@ -17,13 +17,23 @@ typedef struct Windows {
 } Windows;
 
 template <typename T> struct Window {
-    int64_t cell_offsets[WINDOW_CELLS], pooled_offset;
-    bool has_cell[WINDOW_CELLS];
+    int64_t corner_offset, pooled_offset;
+    bool has_lower, has_right;
     Packed<T> cells[WINDOW_CELLS], upstream; /* zero where they do not exist */
+
+    __device__ bool has_cell(int cell) const
+    {
+        return (cell / 2 == 0 || has_lower) && (cell % 2 == 0 || has_right);
+    }
 
     __device__ bool is_whole() const
     {
-        return has_cell[WINDOW_CELLS - 1];
+        return has_lower && has_right;
+    }
+
+    __device__ int64_t offset_of(const ww_batch_norm_args &args, int cell) const
+    {
+        return corner_offset + (cell / 2 * args.image_width + cell % 2) * args.channels;
     }
 };
 
@@ -51,15 +61,14 @@ __device__ Window<T> load_window(const Walk &walk, const Windows &windows,
     Division y = divide(x.quotient, windows.down);
     int64_t corner = (y.quotient * height + 2 * y.remainder) * width + 2 * x.remainder;
     int64_t pooled = (y.quotient * (height / 2) + y.remainder) * (width / 2) + x.remainder;
-    Window<T> window = {.pooled_offset = pooled * walk.columns + first_column<T>()};
+    Window<T> window = {.corner_offset = corner * walk.columns + first_column<T>(),
+                        .pooled_offset = pooled * walk.columns + first_column<T>(),
+                        .has_lower = 2 * y.remainder + 1 < height,
+                        .has_right = 2 * x.remainder + 1 < width};
 #pragma unroll
     for (int cell = 0; cell < WINDOW_CELLS; cell++) {
-        int64_t offset = (corner + cell / 2 * width + cell % 2) * walk.columns + first_column<T>();
-        window.cell_offsets[cell] = offset;
-        window.has_cell[cell] =
-            2 * y.remainder + cell / 2 < height && 2 * x.remainder + cell % 2 < width;
-        if (window.has_cell[cell]) {
-            window.cells[cell] = load_channels<T>(walk, args.input, offset);
+        if (window.has_cell(cell)) {
+            window.cells[cell] = load_channels<T>(walk, args.input, window.offset_of(args, cell));
         }
     }
     if (IS_BACKWARD && window.is_whole()) {
@@ -68,17 +77,31 @@ __device__ Window<T> load_window(const Walk &walk, const Windows &windows,
     return window;
 }
 
-template <typename T, bool IS_BACKWARD, typename Visit>
+/* A thread has few windows, so it would spend most of its time waiting for them. Each is therefore
+ * loaded a turn ahead, and the first while the block looks up its channels. */
+template <typename T, bool IS_BACKWARD, typename LookUp, typename Visit>
 __device__ void walk_windows(const Walk &walk, const Windows &windows,
-                             const ww_batch_norm_args &args, Visit visit)
+                             const ww_batch_norm_args &args, LookUp look_up, Visit visit)
 {
     int64_t part = walk.starts_at_the_end ? gridDim.y - 1 - blockIdx.y : blockIdx.y;
+    int64_t number = part * walk.part_lines + threadIdx.y;
     int64_t end =
         first_column<T>() < walk.columns ? min((part + 1) * walk.part_lines, windows.count) : 0;
+    wait_for_previous_kernel();
+    allow_next_kernel();
+    Window<T> next = {};
+    if (number < end) {
+        next = load_window<T, IS_BACKWARD>(walk, windows, args, number);
+    }
+    look_up();
 #pragma unroll 1
-    for (int64_t number = part * walk.part_lines + threadIdx.y; number < end;
-         number += blockDim.y) {
-        visit(load_window<T, IS_BACKWARD>(walk, windows, args, number));
+    while (number < end) {
+        Window<T> window = next;
+        number += blockDim.y;
+        if (number < end) {
+            next = load_window<T, IS_BACKWARD>(walk, windows, args, number);
+        }
+        visit(window);
     }
 }
 
@@ -109,14 +132,12 @@ __device__ Winner winner_of(const Window<T> &window, int element, const Channel 
 }
 
 template <typename T>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, 2)
     normalize_and_pool(Walk walk, Windows windows, ww_batch_norm_args args)
 {
-    wait_for_previous_kernel();
-    allow_next_kernel();
     Channel channels[VECTOR_ELEMENTS<T>];
-    look_up_channels<T>(walk, channels, [&](int c) { return channel_of<T>(args, c); });
-    walk_windows<T, false>(walk, windows, args, [&](const Window<T> &window) {
+    auto look_up = [&] { look_up_layer<T>(walk, args, channels); };
+    walk_windows<T, false>(walk, windows, args, look_up, [&](const Window<T> &window) {
         Floats<T> values;
 #pragma unroll
         for (int i = 0; i < VECTOR_ELEMENTS<T>; i++) {
@@ -133,12 +154,10 @@ template <typename T>
 __global__ void __launch_bounds__(THREADS, 2)
     sum_pooled_gradients(Walk walk, Windows windows, ww_batch_norm_args args, Sums *partials)
 {
-    wait_for_previous_kernel();
-    allow_next_kernel();
     Channel channels[VECTOR_ELEMENTS<T>];
     Sums sums[VECTOR_ELEMENTS<T>] = {};
-    look_up_channels<T>(walk, channels, [&](int c) { return channel_of<T>(args, c); });
-    walk_windows<T, true>(walk, windows, args, [&](const Window<T> &window) {
+    auto look_up = [&] { look_up_layer<T>(walk, args, channels); };
+    walk_windows<T, true>(walk, windows, args, look_up, [&](const Window<T> &window) {
         Floats<T> upstream = unpack(window.upstream);
 #pragma unroll
         for (int i = 0; i < VECTOR_ELEMENTS<T>; i++) {
@@ -154,11 +173,9 @@ __global__ void __launch_bounds__(THREADS, 2)
     correct_pooled_gradients(Walk walk, Windows windows, ww_batch_norm_args args,
                              const Correction *corrections)
 {
-    wait_for_previous_kernel();
-    allow_next_kernel();
     Facts facts[VECTOR_ELEMENTS<T>];
-    look_up_facts<T>(walk, args, corrections, facts);
-    walk_windows<T, true>(walk, windows, args, [&](const Window<T> &window) {
+    auto look_up = [&] { look_up_facts<T>(walk, args, corrections, facts); };
+    walk_windows<T, true>(walk, windows, args, look_up, [&](const Window<T> &window) {
         Floats<T> upstream = unpack(window.upstream);
         Floats<T> gradients[WINDOW_CELLS];
 #pragma unroll
@@ -174,8 +191,9 @@ __global__ void __launch_bounds__(THREADS, 2)
         }
 #pragma unroll
         for (int cell = 0; cell < WINDOW_CELLS; cell++) {
-            if (window.has_cell[cell]) {
-                store_channels(walk, args.grad_input, window.cell_offsets[cell], gradients[cell]);
+            if (window.has_cell(cell)) {
+                store_channels(walk, args.grad_input, window.offset_of(args, cell),
+                               gradients[cell]);
             }
         }
     });

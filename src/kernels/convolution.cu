@@ -2,6 +2,7 @@
 #include "kernels/check_range.h"
 #include "kernels/convolution_route.cuh"
 
+#include <algorithm>
 #include <initializer_list>
 
 /* With these, a position in a padded image fits in an int, and one grid covers any result. */
@@ -19,7 +20,7 @@ void ww_convolution_choose(ww_convolution_choice choice)
 static Side side_of(int64_t size, int taps, int stride, int padding)
 {
     int corners = size ? (int)size + 2 * padding - taps + 1 : 0;
-    stride = max(min(stride, corners), 1);
+    stride = std::max(std::min(stride, corners), 1);
     return {(int)size, (int)ww_ceil_div(corners, stride), taps, stride, padding};
 }
 
@@ -57,7 +58,7 @@ static size_t workspace_for(const ww_convolution_args *args)
     for (Tensor result : {IMAGE, WEIGHT, OUTPUT}) {
         Convolution c = pass_of(NULL, args, result);
         Route route = route_for(&c, chosen);
-        most = max(most, workspace_for(&route));
+        most = std::max(most, workspace_for(&route));
     }
     return most;
 }

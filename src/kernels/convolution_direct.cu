@@ -18,6 +18,7 @@ enum {
     MAX_PATCH = 4 * GROUP,
     MAX_CHANNELS = 4,
     MAX_FILTERS = 1 << 16,
+    MOST_16_BIT_WEIGHTS = 1024, /* beyond which the tensor cores win all the same */
     SUMMING_BLOCKS_AT_ONCE = 3,
 };
 
@@ -279,7 +280,8 @@ static int64_t patch_size(const Convolution *c)
 
 static bool suits(const Convolution *c)
 {
-    return c->result != IMAGE && c->channels > 0 && c->channels <= MAX_CHANNELS &&
+    bool is_faster = c->type == WW_F32 || patch_size(c) * c->filters <= MOST_16_BIT_WEIGHTS;
+    return is_faster && c->result != IMAGE && c->channels > 0 && c->channels <= MAX_CHANNELS &&
            patch_size(c) <= MAX_PATCH && c->filters <= MAX_FILTERS;
 }
 

@@ -6,6 +6,7 @@
 #include "kernels/convolution_engine.h"
 #include "kernels/convolution_tuning.h"
 
+#include <algorithm>
 #include <initializer_list>
 
 enum {
@@ -62,10 +63,10 @@ static void reserve_parts(Route *route)
     size_t for_sum = 0;
     for (Plan plan : {route->plan, route->fallback}) {
         ww_column_sum_args sum = sum_of_parts(&route->padded, plan);
-        parts = max(parts, sum.rows * sum.stride * sizeof(float));
-        for_sum = max(for_sum, ww_column_sum_workspace_bytes(&sum));
+        parts = std::max(parts, sum.rows * sum.stride * sizeof(float));
+        for_sum = std::max(for_sum, ww_column_sum_workspace_bytes(&sum));
         sum.columns = sum.stride - sum.columns;
-        for_sum = max(for_sum, ww_column_sum_workspace_bytes(&sum));
+        for_sum = std::max(for_sum, ww_column_sum_workspace_bytes(&sum));
     }
     route->parts = reserve(route, parts);
     route->sum_workspace = reserve(route, for_sum);

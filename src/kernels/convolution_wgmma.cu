@@ -5,6 +5,7 @@
 #include "kernels/launch.cuh"
 #include "kernels/tensor_map.h"
 
+#include <algorithm>
 #include <math.h>
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
@@ -84,7 +85,7 @@ static bool suits(const Convolution *c)
     const int64_t most_weights = 1 << 30;
     cudaFuncAttributes built = {};
     return c->type != WW_F32 && c->channels >= LEAST_CHANNELS && c->filters >= LEAST_CHANNELS &&
-           max(c->down.stride, c->across.stride) <= MAX_STRIDE && output_pixels(c) > 0 &&
+           std::max(c->down.stride, c->across.stride) <= MAX_STRIDE && output_pixels(c) > 0 &&
            ww_max(output_pixels(c), matrix_of(c, IMAGE).rows) <= most_pixels &&
            elements_of(c, WEIGHT) <= most_weights &&
            cudaFuncGetAttributes(&built, tilings[0].kernel) == cudaSuccess &&
@@ -113,7 +114,7 @@ static void choose_box(Job *job)
             Box box = {across, down, PANEL_SIDE / across / down};
             Box boxes = {count_of(width, across), count_of(height, down),
                          count_of(c->batch, box.images)};
-            bool fits = max(across * c->across.stride, down * c->down.stride) <= MAX_BOX_REACH;
+            bool fits = std::max(across * c->across.stride, down * c->down.stride) <= MAX_BOX_REACH;
             if (fits && (!job->box.width || volume_of(boxes) <= volume_of(job->boxes))) {
                 job->box = box;
                 job->boxes = boxes;
@@ -138,7 +139,7 @@ static Job job_for(const Convolution *c, Plan plan)
     job.tiles_across = count_of(columns, job.b_panels);
     job.layers = c->result == IMAGE ? c->down.stride * c->across.stride : plan.parts;
     unsigned ring = PANELS - (c->result == WEIGHT ? 0 : job.a_panels * job.b_panels);
-    job.stages = min(ring / (job.a_panels + job.b_panels), (unsigned)MAX_STAGES);
+    job.stages = std::min(ring / (job.a_panels + job.b_panels), (unsigned)MAX_STAGES);
     return job;
 }
 
@@ -209,7 +210,7 @@ static ww_status launch(const Convolution *c, Plan plan, ww_stream stream)
     if (c->result != WEIGHT) {
         WW_TRY(map_tensor(&job, WEIGHT));
     }
-    unsigned blocks = min(unit_count(job), (unsigned)ww_current_device().multiprocessors);
+    unsigned blocks = std::min(unit_count(job), (unsigned)ww_current_device().multiprocessors);
     Launch launch = {c->operation, blocks, THREADS, sizeof(Shared), stream, true};
     return launch_kernel(launch, tilings[plan.tiling].kernel, job);
 }

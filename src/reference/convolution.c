@@ -1,5 +1,7 @@
 #include "reference/convolution.h"
 
+#include <assert.h>
+
 typedef struct Side {
     int64_t size, taps, stride, padding;
     int64_t outputs;
@@ -52,6 +54,7 @@ typedef struct Element {
 
 static Element element_at(int64_t index, int64_t height, int64_t width, int64_t last)
 {
+    assert(height > 0 && width > 0 && last > 0); /* an empty tensor has no index */
     int64_t pixel = index / last;
     return (Element){pixel / width / height, pixel / width % height, pixel % width, index % last};
 }

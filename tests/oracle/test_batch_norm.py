@@ -1,4 +1,4 @@
-"""ww_batch_norm against batch_norm, in training and in inference, with and without a ReLU and a pool."""
+"""ww_batch_norm against batch_norm, in training and in inference, with its ReLU and its pool."""
 
 import torch
 from bridge import Trial

@@ -14,7 +14,9 @@ def check(trial: Trial) -> None:
     stride = (pick(1, 3), pick(1, 3))
     padding = (pick(0, 3), pick(0, 3))
     batch, height, width = trial.size(3), pick(taps[0], 10), pick(taps[1], 10)
-    channels, filters = (pick(24, 70), pick(24, 70)) if trial.number % 2 else (pick(1, 9), pick(1, 20))
+    channels, filters = (
+        (pick(24, 70), pick(24, 70)) if trial.number % 2 else (pick(1, 9), pick(1, 20))
+    )
 
     x = trial.random(batch, channels, height, width)
     weight = trial.random(filters, channels, *taps, scale=(channels * taps[0] * taps[1]) ** -0.5)
