@@ -107,12 +107,22 @@ static size_t product_bytes(ww_matmul_args product)
     return larger_size(plain, ww_matmul_workspace_bytes(&product));
 }
 
+/* A weight with few tiles takes less time as a group of one than as an ordinary product. */
+static bool is_better_as_group(const ww_dense_args *args)
+{
+    const int64_t most_weights = 1 << 22;
+    return args->inputs * args->outputs < most_weights && shape_suits_group(args, args);
+}
+
 static size_t workspace_for(const ww_dense_args *args)
 {
     ww_column_sum_args sum = bias_sum(args);
     size_t steps = larger_size(product_bytes(input_product(args, NULL)),
                                product_bytes(weight_product(args, NULL)));
     steps = larger_size(steps, ww_column_sum_workspace_bytes(&sum));
+    if (is_better_as_group(args)) {
+        steps = larger_size(steps, group_workspace_bytes(args, 1, GroupPlan{}));
+    }
     return larger_size(product_bytes(forward_product(args)), grad_sums_bytes(args) + steps);
 }
 
@@ -207,13 +217,20 @@ ww_status ww_dense_backward(const ww_dense_args *args, void *workspace, size_t w
         slope = {args->activation, args->before_activation,
                  (char *)workspace + -(uintptr_t)workspace % LINE_BYTES};
     }
-    if (slope.activation || args->grad_bias) {
-        WW_TRY(launch_column_sum(__func__, bias_sum(args), slope, (float *)rest, stream));
-    }
     const void *grad_sums = slope.activation ? slope.products : args->grad_output;
+    ww_dense_args group = *args;
+    group.grad_output = grad_sums;
+    bool is_group = is_better_as_group(args) && pointers_suit_group(&group, 1);
+    if (slope.activation || (args->grad_bias && !is_group)) {
+        WW_TRY(launch_column_sum(__func__, bias_sum(args), slope, (float *)rest, stream));
+        group.grad_bias = NULL;
+    }
     if (args->grad_input) {
         ww_matmul_args backward = input_product(args, grad_sums);
         WW_TRY(ww_matmul(&backward, rest, rest_bytes, stream));
+    }
+    if (is_group) {
+        return launch_group(&group, 1, GroupPlan{}, rest, stream);
     }
     if (args->grad_weight) {
         ww_matmul_args backward = weight_product(args, grad_sums);

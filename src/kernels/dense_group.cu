@@ -81,7 +81,7 @@ static GroupPlan cheapest_group_plan(const ww_dense_args *layers, int count)
 {
     int multiprocessors = ww_current_device().multiprocessors;
     int slabs = (int)ww_ceil_div(layers->rows, PANEL_ROWS);
-    GroupPlan best = {};
+    GroupPlan best = {1, slabs};
     double best_time = INFINITY;
     for (int panels = 1; panels <= MAX_PANELS; panels++) {
         int tiles = count_tiles(layers, count, panels);
