@@ -35,6 +35,7 @@ tidy:
 bench:
 	bench/simulator
 	bench/kernels
+	bench/layers
 
 clean:
 	rm -rf build/$(PRESET) compile_commands.json
