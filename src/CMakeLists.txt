@@ -38,7 +38,7 @@ target_link_libraries(data PUBLIC host_flags project_headers ${WARPWISE_DATA_LIN
 
 # libwarpwise-models: an archive, which the program links to the kernels that it builds, and a shared
 # library for programs outside the course.
-sources_of(models_sources models models/layers models/architectures)
+sources_of(models_sources models models/data models/layers models/architectures)
 add_library(models OBJECT ${models_sources} io/yaml_tree.c)
 target_link_libraries(models PUBLIC host_flags project_headers yaml ${CMAKE_DL_LIBS})
 set_target_properties(models data image PROPERTIES C_VISIBILITY_PRESET hidden)
@@ -74,13 +74,19 @@ sources_of(harness_sources harness)
 add_library(harness STATIC ${harness_sources})
 target_link_libraries(harness PRIVATE common image)
 
+# What the program links to a model's kernels, to run train, predict and generate.
+sources_of(commands_sources commands)
+add_library(commands STATIC ${commands_sources} cli/options.c cli/model_options.c)
+target_link_libraries(commands PRIVATE common)
+
 sources_of(cli_sources cli)
-add_executable(cli ${cli_sources} sim/runtime/cards.c)
+file(GLOB checkpoint_sources CONFIGURE_DEPENDS io/safetensors*.c io/draft.c kernels/last_error.c)
+add_executable(cli ${cli_sources} ${checkpoint_sources} sim/runtime/cards.c)
 target_include_directories(cli PRIVATE sim)
 target_link_libraries(cli PRIVATE common z ${CMAKE_DL_LIBS})
 set_target_properties(cli PROPERTIES OUTPUT_NAME warpwise
                       RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
-add_dependencies(course cli harness models-archive)
+add_dependencies(course cli commands harness models-archive)
 
 sources_of(docs_sources docs)
 add_executable(rewrite-docs ${docs_sources})

@@ -9,12 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-bool is_amd_arch(const char *name)
-{
-    size_t digits = starts_with(name, "gfx") ? strspn(name + 3, "0123456789abcdef") : 0;
-    return (digits == 3 || digits == 4) && name[3 + digits] == '\0';
-}
-
 /* ROCm's own listing, which has only the cards that its runtime can use. NULL if there is none. */
 static const char *ask_rocminfo(void)
 {

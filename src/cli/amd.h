@@ -3,9 +3,6 @@
 
 #include "cli/build.h"
 
-/* Whether it is the name of an AMD architecture, such as gfx90a. */
-bool is_amd_arch(const char *name);
-
 /* What the options name if that is an AMD architecture, or else the AMD card with this number.
  * Its `amd_arch` is NULL if the lesson should go to NVIDIA's card or the simulator. `lesson` may
  * be NULL. The program ends if the options ask for what cannot be. */

@@ -2,6 +2,7 @@
 
 #include "cli/amd.h"
 #include "cli/cache.h"
+#include "commands/handover.h"
 #include "config.h"
 #include "course/extras.h"
 #include "support/files.h"
@@ -470,5 +471,16 @@ Executable build_files(TextList files, const Backend *backend, const Options *op
     }
     plan.is_relocatable = device_files > 1; /* one may call a device function of another */
     add_link_flags(&plan, options->link_flags);
+    return build(plan);
+}
+
+Executable build_commands(const char *architecture, const Backend *backend, const Options *options)
+{
+    Plan plan = {.name = architecture, .options = options, .backend = backend};
+    list_add(&plan.archives, WARPWISE_COMMANDS);
+    add_link_flag(&plan, format_text("-lwarpwise-models:%s", architecture));
+    if (is_language_model_name(architecture)) {
+        list_add(&plan.link_flags, "-Xlinker=-u,run_generate");
+    }
     return build(plan);
 }

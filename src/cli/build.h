@@ -29,3 +29,6 @@ Executable build_answer(const LessonInfo *judge, const char *file, const Backend
                         const Options *options);
 
 Executable build_files(TextList files, const Backend *backend, const Options *options);
+
+/* The program that runs train, predict and generate for one architecture. */
+Executable build_commands(const char *architecture, const Backend *backend, const Options *options);

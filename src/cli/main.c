@@ -22,7 +22,8 @@ static const struct {
     {"list", command_list},         {"run", command_run},       {"exec", command_exec},
     {"build", command_build},       {"record", command_record}, {"doctor", command_doctor},
     {"exercise", command_exercise}, {"check", command_check},   {"hint", command_hint},
-    {"solution", command_solution},
+    {"solution", command_solution}, {"train", command_train},   {"predict", command_predict},
+    {"generate", command_generate},
 };
 
 int main(int argc, char **argv)
@@ -31,6 +32,7 @@ int main(int argc, char **argv)
     TextList names = {0};
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (text_equals(options.command, commands[i].name)) {
+            model_options_check(&options.model, options.command);
             return commands[i].run(&options);
         }
         list_add(&names, commands[i].name);

@@ -1,6 +1,5 @@
 #include "cli/options.h"
 
-#include "cli/amd.h"
 #include "config.h"
 
 #include <errno.h>
@@ -21,6 +20,9 @@ static const char usage[] =
     "  check [LESSON]           judge that file, or every one that you have started\n"
     "  hint LESSON              the next hint\n"
     "  solution LESSON          the model answer\n"
+    "  train MODEL --data PATH --out FILE   train mlp, cnn, gru, encoder, gpt or a YAML file\n"
+    "  predict FILE INPUT...    classify pictures, rows or texts with a trained model\n"
+    "  generate FILE --prompt TEXT   write text with a trained model, or with GPT-2's folder\n"
     "  exec -- COMMAND          run make, cmake or a program so that it uses the simulator\n"
     "  build LESSON... | --all  only build, and print each program's path\n"
     "  record LESSON... | --all run, and keep the results in the lesson's records folder\n"
@@ -43,6 +45,9 @@ static const char usage[] =
     "  --file PATH, --solution  check other files, or the model answer\n"
     "  -I DIR, -D NAME, -L DIR, -l NAME, --nvcc FLAG   passed on to the compiler\n"
     "  --help, --version\n"
+    "\n";
+
+static const char usage_end[] =
     "\n"
     "Exit status: 0 all is well; 1 a wrong result or an error finding; 2 bad usage, bad input or\n"
     "a compile error; 77 this cannot run here. Start with: warpwise run device-query\n";
@@ -69,7 +74,7 @@ enum {
     OPTION_VERSION,
 };
 
-static const struct option long_options[] = {
+static const struct option common_options[] = {
     {"gpu", no_argument, NULL, OPTION_GPU},
     {"sim", no_argument, NULL, OPTION_SIM},
     {"arch", required_argument, NULL, OPTION_ARCH},
@@ -90,14 +95,25 @@ static const struct option long_options[] = {
     {"solution", no_argument, NULL, OPTION_SOLUTION},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, OPTION_VERSION},
-    {NULL, 0, NULL, 0},
 };
 
-static Value option_value(const char *name, const char *text)
+static const struct option *long_options(void)
 {
-    YamlNode *node = allocate(1, sizeof *node);
-    node->text = format_text("%s", text);
-    return (Value){node, "the value", name, false};
+    static struct option all[COUNT_OF(common_options) + MODEL_OPTION_COUNT + 1];
+    memcpy(all, common_options, sizeof common_options);
+    model_options_list(all + COUNT_OF(common_options));
+    return all;
+}
+
+static void print_usage(FILE *output)
+{
+    fprintf(output, "%s%s%s", usage, model_options_usage, usage_end);
+}
+
+bool is_amd_arch(const char *name)
+{
+    size_t digits = starts_with(name, "gfx") ? strspn(name + 3, "0123456789abcdef") : 0;
+    return (digits == 3 || digits == 4) && name[3 + digits] == '\0';
 }
 
 static int parse_arch(const char *text)
@@ -129,7 +145,7 @@ static _Noreturn void refuse_option(int problem, const char *written)
         fail(EXIT_BAD_INPUT, "%s needs a value", written);
     }
     TextList names = {0};
-    for (const struct option *option = long_options; option->name; option++) {
+    for (const struct option *option = long_options(); option->name; option++) {
         list_add(&names, format_text("--%s", option->name));
     }
     if (!starts_with(written, "--")) {
@@ -168,7 +184,7 @@ static void apply_option(Options *options, int option, const char *value)
         options->arch = is_amd_arch(value) ? 0 : parse_arch(value);
         break;
     case OPTION_DEVICES:
-        options->devices = (int)value_integer(option_value("--devices", value), 1, 8);
+        options->devices = (int)value_integer(value_of_option("--devices", value), 1, 8);
         wish_for(options, WISH_SIM);
         break;
     case OPTION_CONFIG:
@@ -179,10 +195,10 @@ static void apply_option(Options *options, int option, const char *value)
         break;
     case OPTION_SEED:
         options->has_seed = true;
-        options->seed = (uint64_t)value_integer(option_value("--seed", value), 0, INT64_MAX - 1);
+        options->seed = (uint64_t)value_integer(value_of_option("--seed", value), 0, INT64_MAX - 1);
         break;
     case OPTION_TIMEOUT:
-        options->timeout = value_real(option_value("--timeout", value), 0.001, 1e7);
+        options->timeout = value_real(value_of_option("--timeout", value), 0.001, 1e7);
         break;
     case OPTION_PROFILE:
         options->profile = true;
@@ -208,11 +224,19 @@ static void apply_option(Options *options, int option, const char *value)
 
 Options options_parse(int argc, char **argv)
 {
-    Options options = {0};
+    Options options = {.model = model_options_defaults()};
+    for (int i = 1; i < argc; i++) {
+        list_add(&options.words, argv[i]);
+    }
     opterr = 0;
-    for (int option; (option = getopt_long(argc, argv, "-:hI:D:L:l:", long_options, NULL)) != -1;) {
-        if (option == 'h' || option == OPTION_VERSION) {
-            fputs(option == 'h' ? usage : "warpwise " WARPWISE_VERSION "\n", stdout);
+    for (int option;
+         (option = getopt_long(argc, argv, "-:hI:D:L:l:", long_options(), NULL)) != -1;) {
+        if (option == 'h') {
+            print_usage(stdout);
+            exit(EXIT_OK);
+        }
+        if (option == OPTION_VERSION) {
+            puts("warpwise " WARPWISE_VERSION);
             exit(EXIT_OK);
         }
         if (option == '?' || option == ':') {
@@ -220,6 +244,8 @@ Options options_parse(int argc, char **argv)
         }
         if (option == 1 && !options.command) {
             options.command = optarg;
+        } else if (option >= FIRST_MODEL_OPTION) {
+            model_options_apply(&options.model, option, optarg);
         } else {
             apply_option(&options, option, optarg);
         }
@@ -228,7 +254,7 @@ Options options_parse(int argc, char **argv)
         list_add(&options.program_arguments, argv[i]);
     }
     if (!options.command || text_equals(options.command, "help")) {
-        fputs(usage, options.command ? stdout : stderr);
+        print_usage(options.command ? stdout : stderr);
         exit(options.command ? EXIT_OK : EXIT_BAD_INPUT);
     }
     return options;

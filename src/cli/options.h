@@ -1,11 +1,12 @@
 /* The command line, parsed. */
 #pragma once
 
-#include "course/experiment.h"
+#include "cli/model_options.h"
 
 typedef enum Wish { WISH_ANY, WISH_GPU, WISH_SIM } Wish;
 
 typedef struct Options {
+    TextList words; /* all of it, as it was given */
     const char *command;
     TextList operands;
     TextList program_arguments; /* after "--" */
@@ -25,7 +26,12 @@ typedef struct Options {
     TextList compile_flags; /* -I and -D */
     TextList link_flags;    /* -L and -l */
     TextList nvcc_flags;
+
+    ModelOptions model;
 } Options;
 
 /* Handles --help and --version itself. */
 Options options_parse(int argc, char **argv);
+
+/* Whether it is the name of an AMD architecture, such as gfx90a. */
+bool is_amd_arch(const char *name);

@@ -26,6 +26,17 @@ static bool is_among(const char *path, TextList files)
     return false;
 }
 
+static bool is_models_file(const ModelOptions *options, const char *path)
+{
+    const char *files[] = {options->data, options->reading.test, options->out};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        if (files[i] && is_same_file(path, files[i])) {
+            return true;
+        }
+    }
+    return ends_with(path, ".safetensors");
+}
+
 /* "--json a.cu b.cu" is an easy slip, and must not cost the file. */
 static void check_output(const Options *options, const char *option, const char *path,
                          const char *example)
@@ -33,7 +44,7 @@ static void check_output(const Options *options, const char *option, const char 
     char *target = realpath(path, NULL);
     if (is_input_name(path) || (target && is_input_name(target)) ||
         is_among(path, options->overrides.files) || is_among(path, options->operands) ||
-        is_among(path, options->files) ||
+        is_among(path, options->files) || is_models_file(&options->model, path) ||
         (text_equals(options->command, "run") && is_among(path, options->program_arguments))) {
         fail(EXIT_BAD_INPUT, "%s would overwrite %s: give it a name such as %s", option, path,
              example);

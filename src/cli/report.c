@@ -24,6 +24,9 @@ static const char *title_of(const Session *session)
 
 static TextList own_sources(const Session *session)
 {
+    if (json_object_get(session->results, "command")) {
+        return (TextList){0}; /* Its operands are a model and its inputs. */
+    }
     if (!session->lesson) {
         return session->options->operands;
     }
@@ -139,6 +142,19 @@ static void write_plots(const Session *session, FILE *output)
     }
 }
 
+static void write_training(const json_t *results, FILE *output)
+{
+    if (text_at(results, "error")) {
+        fprintf(output, "<p><b class=\"error\">error:</b> %s</p>\n",
+                escaped(text_at(results, "error")));
+    }
+    fputs(training_plots[0].suits(results) ? "<h2>Training</h2>\n" : "", output);
+    for (size_t i = 0; i < TRAINING_PLOT_COUNT; i++) {
+        const char *picture = plot_svg(&training_plots[i], results);
+        fputs(picture ? picture : "", output);
+    }
+}
+
 static void write_kernels(const json_t *launches, FILE *output)
 {
     if (json_array_size(launches)) {
@@ -163,6 +179,7 @@ void write_report(const Session *session)
     write_findings(session, listings, output);
     write_rungs(results, output);
     write_plots(session, output);
+    write_training(results, output);
     write_kernels(json_object_get(results, "kernels"), output);
     if (json_array_size(lines)) {
         write_worst_requests(lines, listings, output);

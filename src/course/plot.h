@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-enum { PLOT_WIDTH = 860, PLOT_MARGIN = 16, PLOT_COUNT = 3 };
+enum { PLOT_WIDTH = 860, PLOT_MARGIN = 16, PLOT_COUNT = 3, TRAINING_PLOT_COUNT = 3 };
 
 typedef struct Plot {
     const char *name, *title;
@@ -16,6 +16,7 @@ typedef struct Plot {
 
 extern const Plot ladder_plot, sweep_plot, roofline_plot;
 extern const Plot *const all_plots[PLOT_COUNT];
+extern const Plot training_plots[TRAINING_PLOT_COUNT];
 
 /* NULL if there is none of that name. */
 const Plot *plot_named(const char *name);

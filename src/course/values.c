@@ -66,6 +66,13 @@ Value value_of_assignment(const char *assignment)
     return value;
 }
 
+Value value_of_option(const char *name, const char *text)
+{
+    YamlNode *node = allocate(1, sizeof *node);
+    node->text = format_text("%s", text);
+    return (Value){node, "the value", name, false};
+}
+
 Value value_child(Value parent, size_t index)
 {
     parent.node = &parent.node->children[index];

@@ -19,6 +19,9 @@ Value value_of_file(const char *path);
 /* A map with the one entry of `--set KEY=VALUE`. */
 Value value_of_assignment(const char *assignment);
 
+/* The value of an option such as "--seed". */
+Value value_of_option(const char *name, const char *text);
+
 Value value_child(Value parent, size_t index);
 Value value_find(Value map, const char *key);
 Value value_require(Value map, const char *key);

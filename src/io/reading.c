@@ -1,11 +1,10 @@
 #include "io/reading.h"
 
 #include <errno.h>
-#include <limits.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -36,6 +35,42 @@ ww_status buffer_append(Buffer *buffer, const void *data, size_t bytes)
     end[bytes] = '\0';
     buffer->bytes += bytes;
     return WW_SUCCESS;
+}
+
+ww_status buffer_print(Buffer *buffer, const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0) {
+        return no_memory();
+    }
+    ww_status status = buffer_append(buffer, text, length);
+    free(text);
+    return status;
+}
+
+ww_status strings_add(Strings *strings, const char *text, size_t bytes)
+{
+    WW_TRY(buffer_append(&strings->starts, &strings->characters.bytes, sizeof(size_t)));
+    WW_TRY(buffer_append(&strings->characters, text, bytes));
+    strings->characters.bytes++; /* which keeps the NUL */
+    strings->count++;
+    return WW_SUCCESS;
+}
+
+const char *strings_at(const Strings *strings, int64_t index)
+{
+    return (const char *)strings->characters.data + ((const size_t *)strings->starts.data)[index];
+}
+
+void strings_free(Strings *strings)
+{
+    free(strings->characters.data);
+    free(strings->starts.data);
+    *strings = (Strings){0};
 }
 
 static ww_status refuse_size(const char *path, size_t limit)
@@ -92,27 +127,4 @@ ww_status read_json(const char *path, json_t **value)
     }
     free(text.data);
     return status;
-}
-
-bool path_is_folder(const char *path)
-{
-    struct stat about;
-    return stat(path, &about) == 0 && S_ISDIR(about.st_mode);
-}
-
-bool path_has_ending(const char *path, const char *ending)
-{
-    size_t length = strlen(path);
-    if (length >= 3 && strcasecmp(path + length - 3, ".gz") == 0) {
-        length -= 3;
-    }
-    return length >= strlen(ending) &&
-           strncasecmp(path + length - strlen(ending), ending, strlen(ending)) == 0;
-}
-
-ww_status path_join(char *path, const char *folder, const char *name)
-{
-    bool has_slash = folder[0] && folder[strlen(folder) - 1] == '/';
-    int length = snprintf(path, PATH_MAX, "%s%s%s", folder, has_slash ? "" : "/", name);
-    return length < PATH_MAX ? WW_SUCCESS : FILE_ERROR(name, "its path is too long");
 }

@@ -31,6 +31,20 @@ ww_status buffer_append(Buffer *buffer, const void *data, size_t bytes);
 
 #define BUFFER_COUNT(buffer, type) ((int64_t)((buffer).bytes / sizeof(type)))
 
+/* Appends text, as printf makes it. */
+__attribute__((format(printf, 2, 3))) ww_status buffer_print(Buffer *buffer, const char *format,
+                                                             ...);
+
+/* A list of strings that grows. Start it zeroed. Adding one may move the others. */
+typedef struct Strings {
+    Buffer characters, starts;
+    int64_t count;
+} Strings;
+
+ww_status strings_add(Strings *strings, const char *text, size_t bytes);
+const char *strings_at(const Strings *strings, int64_t index);
+void strings_free(Strings *strings);
+
 /* The most that one file may hold, after it is unzipped. */
 #define MAX_FILE_BYTES ((size_t)1 << 31)
 
@@ -51,6 +65,10 @@ ww_status append_as_utf8(Buffer *valid, const char *text, size_t bytes);
 /* The caller drops the reference to `value`. */
 ww_status read_json(const char *path, json_t **value);
 
+/* Folders and names: reading_folders.c */
+
+enum { MAX_FOLDER_FILES = 2000000 };
+
 bool path_is_folder(const char *path);
 
 /* Whether the name ends so, in either case, with or without ".gz" after it. */
@@ -58,3 +76,10 @@ bool path_has_ending(const char *path, const char *ending);
 
 /* Writes "FOLDER/NAME" to `path`, which has room for PATH_MAX characters. */
 ww_status path_join(char *path, const char *folder, const char *name);
+
+/* What follows the last slash. */
+const char *path_name(const char *path);
+
+/* Adds the paths of a folder's files in the order of their names, and of its subfolders' down to
+ * `depth` levels. At the last level it adds the subfolders themselves. Hidden ones are left out. */
+ww_status list_folder(const char *folder, int depth, Strings *paths);

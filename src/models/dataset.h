@@ -27,4 +27,5 @@ struct ww_dataset {
     /* Text that tells how to turn an input into an example: a tokenizer, or the names of a table's
      * columns. A model keeps it, in its checkpoints too, and never looks inside. May be NULL. */
     char *encoding;
+    char *summary; /* for people. May be NULL */
 };

@@ -22,6 +22,30 @@ static void on_alarm(int number)
     kill(alarm_target, SIGKILL);
 }
 
+static void pass_on(int number)
+{
+    kill(alarm_target, number);
+}
+
+/* Ctrl-C reaches the program too, and it is the program's to handle. */
+static int wait_for(const Command *command, pid_t child)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1};
+    size_t count = command->passes_on_signals ? COUNT_OF(numbers) : 1;
+    struct sigaction action = {.sa_handler = command->passes_on_signals ? pass_on : SIG_IGN,
+                               .sa_flags = SA_RESTART};
+    struct sigaction old[COUNT_OF(numbers)];
+    for (size_t i = 0; i < count; i++) {
+        sigaction(numbers[i], &action, &old[i]);
+    }
+    int status = 0;
+    waitpid(child, &status, 0);
+    for (size_t i = 0; i < count; i++) {
+        sigaction(numbers[i], &old[i], NULL);
+    }
+    return status;
+}
+
 static void set_alarm(double seconds)
 {
     time_t whole = (time_t)seconds;
@@ -83,15 +107,11 @@ Outcome run_command(const Command *command)
     if (child == 0) {
         become(command);
     }
-    /* Ctrl-C reaches the program too, and it is the program's to handle. */
-    void (*on_interrupt)(int) = signal(SIGINT, SIG_IGN);
     alarm_target = child;
     alarm_rang = false;
     set_alarm(command->timeout);
-    int status = 0;
-    waitpid(child, &status, 0);
+    int status = wait_for(command, child);
     set_alarm(0);
-    signal(SIGINT, on_interrupt);
 
     Outcome outcome = {WEXITSTATUS(status), WIFSIGNALED(status) ? WTERMSIG(status) : 0, alarm_rang};
     outcome.status = outcome.signal ? 128 + outcome.signal : outcome.status;

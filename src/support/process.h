@@ -5,11 +5,12 @@
 
 typedef struct Command {
     TextList arguments;
-    TextList environment; /* "NAME=value" sets a variable, and "NAME" removes one */
-    const char *output;   /* a file for its stdout, or NULL to share ours */
-    bool merges_errors;   /* its stderr goes there too */
-    size_t memory_limit;  /* in bytes; zero for none */
-    double timeout;       /* in seconds; zero for none */
+    TextList environment;   /* "NAME=value" sets a variable, and "NAME" removes one */
+    const char *output;     /* a file for its stdout, or NULL to share ours */
+    bool merges_errors;     /* its stderr goes there too */
+    size_t memory_limit;    /* in bytes; zero for none */
+    double timeout;         /* in seconds; zero for none */
+    bool passes_on_signals; /* one that asks this process to stop goes to the program instead */
 } Command;
 
 typedef struct Outcome {

@@ -78,19 +78,20 @@ static void put_gpt2_files(void)
     put_text("gpt2/merges.txt", merges);
 }
 
-static char *small_bpe(Tokenizer **tokenizer)
+static Tokenizer *small_bpe(void)
 {
-    char *encoding = NULL;
+    char *encoding;
+    Tokenizer *tokenizer;
     put_gpt2_files();
     assert_succeeds(tokenizer_read_gpt2("gpt2", &encoding));
-    assert_succeeds(tokenizer_create(encoding, tokenizer));
-    return encoding;
+    assert_succeeds(tokenizer_create(encoding, &tokenizer));
+    free(encoding);
+    return tokenizer;
 }
 
 TEST(the_earliest_merge_goes_first)
 {
-    Tokenizer *tokenizer;
-    free(small_bpe(&tokenizer));
+    Tokenizer *tokenizer = small_bpe();
     assert_spells(tokenizer, "abc ab", "|", "a|bc| |ab|");
     assert_spells(tokenizer, "aaaaa  aaa", "|", "aaaa|a| | aa|a|");
     assert_spells(tokenizer, "a<|endoftext|>a", "/", "a/<|endoftext|>/a/");
@@ -119,8 +120,7 @@ static void fill_with_random_text(char text[256])
 
 TEST(tokens_spell_the_text_again)
 {
-    Tokenizer *tokenizer;
-    free(small_bpe(&tokenizer));
+    Tokenizer *tokenizer = small_bpe();
     for (long round = 0; round < fuzz_rounds(2000); round++) {
         char text[256];
         fill_with_random_text(text);
@@ -150,11 +150,12 @@ TEST(a_damaged_encoding_is_refused_or_gives_its_own_tokens)
 {
     static const char *const words[] = {"words", "\"\",", "7,", "a a", "€", "[", "\\u0000"};
     Tokenizer *tokenizer;
-    char *encoding = small_bpe(&tokenizer);
-    tokenizer_destroy(tokenizer);
+    char *encoding;
+    put_gpt2_files();
+    assert_succeeds(tokenizer_read_gpt2("gpt2", &encoding));
     for (long round = 0; round < fuzz_rounds(1000); round++) {
         /* Half of the rounds spare the alphabet, so that more get as far as the merges. */
-        size_t spared = round % 2 ? strlen(encoding) - strlen(strstr(encoding, "\"bc\"")) : 0;
+        size_t spared = round % 2 ? strstr(encoding, "\"bc\"") - encoding : 0;
         char *damaged = strdup(encoding);
         char *end = mutated(encoding + spared, words, COUNT_OF(words));
         memcpy(damaged + spared, end, strlen(end) + 1);

@@ -1,0 +1,19 @@
+/* What `warpwise` and the program that it builds for a model's commands agree on. */
+#pragma once
+
+#include "support/text.h"
+
+/* Variables of the environment: a file for the results, as JSON, and a level of the log. */
+#define HANDOVER_RESULTS "WARPWISE_RESULTS"
+#define HANDOVER_LOG_LEVEL "WARPWISE_LOG_LEVEL"
+
+/* As train's MODEL, any other file is a checkpoint. */
+static inline bool is_settings_name(const char *path)
+{
+    return ends_with(path, ".yaml") || ends_with(path, ".yml");
+}
+
+static inline bool is_language_model_name(const char *architecture)
+{
+    return text_equals(architecture, "gpt") || text_equals(architecture, "gru");
+}

@@ -1,0 +1,117 @@
+#include "commands/commands.h"
+#include "commands/handover.h"
+#include "support/files.h"
+#include "support/table.h"
+
+#include <strings.h>
+
+static bool is_architecture_name(const char *name)
+{
+    for (ww_model_kind kind = WW_MLP; kind <= WW_ENCODER; kind++) {
+        if (strcasecmp(name, ww_model_kind_name(kind)) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static ww_status settle_config(const Options *options, ww_config *config)
+{
+    WW_TRY(apply_settings(options, config));
+    config->seed = options->has_seed ? (int64_t)options->seed : config->seed;
+    return WW_SUCCESS;
+}
+
+static ww_status start_afresh(Job *job)
+{
+    const Options *options = job->options;
+    ww_config config;
+    WW_TRY(ww_config_open(options->operands.items[0], &config));
+    WW_TRY(settle_config(options, &config));
+    WW_TRY(ww_dataset_open(options->model.data, &config, &options->model.reading, &job->data));
+    return ww_model_create(&config, job->data, &job->model);
+}
+
+static ww_status start_from(Job *job, const char *path, ww_purpose purpose)
+{
+    const Options *options = job->options;
+    WW_TRY(ww_model_load(path, purpose, &job->model));
+    ww_config config = *ww_model_config(job->model);
+    if (is_settings_name(options->operands.items[0])) {
+        WW_TRY(ww_config_read(&config, options->operands.items[0]));
+    }
+    WW_TRY(settle_config(options, &config));
+    WW_TRY(ww_model_configure(job->model, &config));
+    return ww_dataset_open_for(options->model.data, job->model, &options->model.reading,
+                               &job->data);
+}
+
+static ww_status prepare(Job *job)
+{
+    const ModelOptions *options = &job->options->model;
+    const char *model = job->options->operands.items[0];
+    if (options->resume && is_file(options->out)) {
+        log_message(LOG_INFO, "going on from %s", options->out);
+        return start_from(job, options->out, WW_FOR_RESUMING);
+    }
+    if (options->resume) {
+        log_message(LOG_INFO, "there is no %s yet, so training starts at step 0", options->out);
+    }
+    if (is_architecture_name(model) || is_settings_name(model)) {
+        return start_afresh(job);
+    }
+    return start_from(job, model, WW_FOR_INFERENCE);
+}
+
+/* Each line of the settings is "key: value". */
+static json_t *settings_of(const ww_config *config)
+{
+    char text[4096];
+    ww_config_format(config, text, sizeof text);
+    TextList words = split_text(text, ": \n");
+    json_t *settings = json_object();
+    for (size_t i = 0; i + 1 < words.count; i += 2) {
+        json_t *value = json_loads(words.items[i + 1], JSON_DECODE_ANY, NULL);
+        json_object_set_new(settings, words.items[i],
+                            value ? value : json_string(words.items[i + 1]));
+    }
+    return settings;
+}
+
+static void introduce(Job *job)
+{
+    const ww_config *config = ww_model_config(job->model);
+    json_t *settings = settings_of(config);
+    TextList lines = split_text(ww_dataset_summary(job->data), "\n");
+    list_add(&lines, format_text("%s with %s parameters, in %s, with batches of %lld",
+                                 ww_model_kind_name(config->model),
+                                 grouped_digits(ww_model_size(job->model)),
+                                 json_string_value(json_object_get(settings, "precision")),
+                                 (long long)config->batch));
+    for (size_t i = 0; i < lines.count; i++) {
+        log_message(LOG_INFO, "%s", lines.items[i]);
+    }
+    if (!job->options->model.out) {
+        log_message(LOG_WARNING, "with no --out FILE, the model will not be saved");
+    }
+    add_results(job, json_pack("{s:s, s:I, s:I, s:o, s:o}", "model",
+                               ww_model_kind_name(config->model), "seed", (json_int_t)config->seed,
+                               "parameters", (json_int_t)ww_model_size(job->model), "config",
+                               settings, "output", json_of_text(list_join(lines, "\n"))));
+}
+
+ww_status run_train(Job *job)
+{
+    WW_TRY(prepare(job));
+    introduce(job);
+    Watcher watcher = watcher_begin(job);
+    ww_train_options options = {.checkpoint = job->options->model.out,
+                                .stop = &stop_signal,
+                                .report = watcher_report,
+                                .context = &watcher};
+    ww_progress progress = {0};
+    catch_stop_signals();
+    ww_status status = ww_model_train(job->model, job->data, &options, &progress);
+    watcher_end(&watcher, &progress, status);
+    return status;
+}
