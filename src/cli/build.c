@@ -479,6 +479,7 @@ Executable build_commands(const char *architecture, const Backend *backend, cons
     Plan plan = {.name = architecture, .options = options, .backend = backend};
     list_add(&plan.archives, WARPWISE_COMMANDS);
     add_link_flag(&plan, format_text("-lwarpwise-models:%s", architecture));
+    add_link_flags(&plan, options->link_flags);
     if (is_language_model_name(architecture)) {
         list_add(&plan.link_flags, "-Xlinker=-u,run_generate");
     }

@@ -3,8 +3,10 @@
 #include "cli/commands.h"
 #include "cli/session.h"
 #include "commands/handover.h"
+#include "course/extras.h"
 #include "course/results.h"
 #include "io/safetensors.h"
+#include "mpi/launcher.h"
 #include "support/files.h"
 
 #include <string.h>
@@ -135,13 +137,38 @@ static int run_with_kernels(const Options *given, const char *architecture)
     return session_end(&session, status);
 }
 
-int command_train(const Options *options)
+/* Under mpirun each rank runs this program. Rank 0 alone prints and writes. */
+static Options options_of_rank(Options options, Launch launch)
 {
+    const char *missing = launch.is_launched ? missing_extra(split_text("mpi", " ")) : NULL;
+    if (missing && launch.count > 1) {
+        fail(EXIT_CANNOT_RUN, "training on %d ranks %s", launch.count, missing);
+    }
+    if (launch.is_launched && !missing) {
+        list_add(&options.link_flags, "-lwarpwise-mpi");
+    }
+    if (launch.rank > 0) {
+        options.json = options.report = NULL;
+        options.profile = false;
+        list_add(&options.overrides.assignments, "log_level=error");
+    }
+    return options;
+}
+
+int command_train(const Options *given)
+{
+    Launch launch = launch_of_this_process();
+    Options own = options_of_rank(*given, launch);
+    const Options *options = &own;
     if (options->operands.count != 1 || !options->model.data) {
         fail(EXIT_BAD_INPUT, "train needs one model and its data, as in: warpwise train mlp --data "
                              "FOLDER --out m.safetensors");
     }
     const char *architecture = architecture_to_train(options->operands.items[0]);
+    if (launch.rank > 0) {
+        /* It writes nothing, and will tell rank 0 of any file that it cannot read. */
+        return run_with_kernels(options, architecture);
+    }
     check_exists(options->model.data);
     check_exists(options->model.reading.test);
     if (options->model.out) {

@@ -13,7 +13,14 @@ typedef struct Job {
     json_t *results;
     ww_model *model;
     ww_dataset *data;
+    ww_ranks *ranks; /* NULL unless this is `train` under mpirun */
 } Job;
+
+/* Rank 0 speaks for all. Another does only if it has failed and cannot tell rank 0. */
+static inline bool is_speaker(const Job *job)
+{
+    return !job->ranks || job->ranks->rank == 0 || job->ranks->is_cut_off;
+}
 
 ww_status run_train(Job *job);
 ww_status run_predict(Job *job);
@@ -44,6 +51,7 @@ typedef struct Watcher {
     bool is_terminal, has_open_line;
     double last_line_seconds;
     int64_t last_point_step, saved_step;
+    int64_t batch; /* as the user was last told */
     json_t *curve;
 } Watcher;
 

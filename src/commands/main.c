@@ -9,6 +9,8 @@
 
 /* A classifier's program has no kernels for it, and is linked without it. */
 #pragma weak run_generate
+/* Only a program for mpirun is linked with it. */
+#pragma weak ww_ranks_leave
 
 volatile sig_atomic_t stop_signal;
 
@@ -114,6 +116,24 @@ static ww_status run_job(Job *job)
     return is_written ? WW_SUCCESS : ww_fail(WW_FILE_ERROR, "cannot write the output: %m");
 }
 
+/* Only the speaker gives a status: at any but zero, mpirun would end it before it had finished. */
+static int conclude(Job *job, ww_status status)
+{
+    if (status != WW_SUCCESS) {
+        bool is_cut_off = job->ranks && job->ranks->is_cut_off;
+        log_message(LOG_ERROR, "%s%s", is_cut_off ? format_text("rank %d: ", job->ranks->rank) : "",
+                    ww_last_error());
+        json_object_set_new(job->results, "error", json_of_text(ww_last_error()));
+    }
+    const char *results = getenv(HANDOVER_RESULTS) ? getenv(HANDOVER_RESULTS) : job->options->json;
+    if (results) {
+        write_json(results, job->results);
+    }
+    bool was_stopped = json_is_true(json_object_get(job->results, "was_stopped"));
+    int signal_number = stop_signal ? stop_signal : SIGTERM; /* another rank may have had it */
+    return status == WW_SUCCESS && was_stopped ? 128 + signal_number : exit_status_for(status);
+}
+
 int main(int argc, char **argv)
 {
     Options options = options_parse(argc, argv);
@@ -121,16 +141,11 @@ int main(int argc, char **argv)
     signal(SIGXFSZ, SIG_IGN); /* A limit on a file's size is then an error, as a full disk is. */
     Job job = {&options, json_pack("{s:s}", "command", options.command)};
     ww_status status = run_job(&job);
-    if (status != WW_SUCCESS) {
-        log_message(LOG_ERROR, "%s", ww_last_error());
-        json_object_set_new(job.results, "error", json_of_text(ww_last_error()));
-    }
-    const char *results = getenv(HANDOVER_RESULTS) ? getenv(HANDOVER_RESULTS) : options.json;
-    if (results) {
-        write_json(results, job.results);
-    }
+    int exit_status = is_speaker(&job) ? conclude(&job, status) : EXIT_OK;
     ww_dataset_close(job.data);
     ww_model_destroy(job.model);
-    bool was_stopped = json_is_true(json_object_get(job.results, "was_stopped"));
-    return status == WW_SUCCESS && was_stopped ? 128 + stop_signal : exit_status_for(status);
+    if (job.ranks) {
+        ww_ranks_leave(job.ranks);
+    }
+    return exit_status;
 }

@@ -1,9 +1,33 @@
 #include "commands/commands.h"
 #include "commands/handover.h"
+#include "mpi/launcher.h"
 #include "support/files.h"
 #include "support/table.h"
 
 #include <strings.h>
+
+/* Only a program for mpirun is linked with it. */
+#pragma weak ww_ranks_join
+
+static ww_status join_ranks(Job *job)
+{
+    Launch launch = launch_of_this_process();
+    if (launch.count > 1 && !ww_ranks_join) {
+        return ww_fail(WW_INVALID_ARGUMENT,
+                       "this program has no MPI, so its %d ranks would each "
+                       "train alone: start `warpwise train` itself",
+                       launch.count);
+    }
+    if (launch.is_launched && ww_ranks_join) {
+        WW_TRY(ww_ranks_join(WW_BEST_TRANSPORT, &job->ranks));
+        add_results(job, json_pack("{s:i, s:s}", "ranks", job->ranks->count, "sums_by",
+                                   job->ranks->description));
+    }
+    if (!is_speaker(job)) {
+        log_set_level(LOG_ERROR);
+    }
+    return WW_SUCCESS;
+}
 
 static bool is_architecture_name(const char *name)
 {
@@ -88,30 +112,41 @@ static void introduce(Job *job)
                                  grouped_digits(ww_model_size(job->model)),
                                  json_string_value(json_object_get(settings, "precision")),
                                  (long long)config->batch));
+    if (job->ranks) {
+        int ranks = job->ranks->count;
+        list_add(&lines,
+                 format_text("%d rank%s with a batch each, whose gradients are summed by %s", ranks,
+                             ranks == 1 ? "" : "s", job->ranks->description));
+    }
     for (size_t i = 0; i < lines.count; i++) {
         log_message(LOG_INFO, "%s", lines.items[i]);
     }
     if (!job->options->model.out) {
         log_message(LOG_WARNING, "with no --out FILE, the model will not be saved");
     }
-    add_results(job, json_pack("{s:s, s:I, s:I, s:o, s:o}", "model",
-                               ww_model_kind_name(config->model), "seed", (json_int_t)config->seed,
-                               "parameters", (json_int_t)ww_model_size(job->model), "config",
-                               settings, "output", json_of_text(list_join(lines, "\n"))));
+    json_decref(settings);
+    add_results(job, json_pack("{s:s, s:I, s:I, s:o}", "model", ww_model_kind_name(config->model),
+                               "seed", (json_int_t)config->seed, "parameters",
+                               (json_int_t)ww_model_size(job->model), "output",
+                               json_of_text(list_join(lines, "\n"))));
 }
 
 ww_status run_train(Job *job)
 {
-    WW_TRY(prepare(job));
+    WW_TRY(join_ranks(job));
+    WW_TRY(ww_ranks_agree(job->ranks, prepare(job)));
     introduce(job);
     Watcher watcher = watcher_begin(job);
     ww_train_options options = {.checkpoint = job->options->model.out,
                                 .stop = &stop_signal,
                                 .report = watcher_report,
-                                .context = &watcher};
+                                .context = &watcher,
+                                .ranks = job->ranks};
     ww_progress progress = {0};
     catch_stop_signals();
     ww_status status = ww_model_train(job->model, job->data, &options, &progress);
+    /* Another number of ranks may have changed the batch. */
+    add_results(job, json_pack("{s:o}", "config", settings_of(ww_model_config(job->model))));
     watcher_end(&watcher, &progress, status);
     return status;
 }

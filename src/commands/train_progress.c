@@ -16,7 +16,8 @@ Watcher watcher_begin(Job *job)
     const char *level = getenv(HANDOVER_LOG_LEVEL);
     bool is_quiet = level && (text_equals(level, "warning") || text_equals(level, "error"));
     return (Watcher){job, .counts_tokens = kind == WW_GPT || kind == WW_GRU,
-                     .is_terminal = isatty(STDERR_FILENO) && !is_quiet, .curve = json_array()};
+                     .is_terminal = isatty(STDERR_FILENO) && !is_quiet && is_speaker(job),
+                     .batch = ww_model_config(job->model)->batch, .curve = json_array()};
 }
 
 static const char *duration_text(double seconds)
@@ -72,10 +73,23 @@ static void show(Watcher *watcher, const ww_progress *progress)
     }
 }
 
+static void note_new_batch(Watcher *watcher)
+{
+    int64_t batch = ww_model_config(watcher->job->model)->batch;
+    if (batch != watcher->batch) {
+        log_message(LOG_INFO,
+                    "the number of ranks has changed, so batch is now %lld, and a step takes as "
+                    "many examples as before",
+                    (long long)batch);
+        watcher->batch = batch;
+    }
+}
+
 void watcher_report(const ww_progress *progress, void *context)
 {
     Watcher *watcher = context;
     watcher->saved_step = progress->has_saved ? progress->step : watcher->saved_step;
+    note_new_batch(watcher);
     if (progress->step_ms == 0) {
         log_message(LOG_INFO,
                     "the model has taken its %lld steps: for more, raise --epochs or --steps",
@@ -155,7 +169,9 @@ void watcher_end(Watcher *watcher, const ww_progress *progress, ww_status status
     }
     keep_figures(watcher, progress);
     const char *outcome = outcome_text(watcher, progress);
-    puts(outcome);
+    if (is_speaker(watcher->job)) {
+        puts(outcome);
+    }
     json_object_set_new(results, "output",
                         json_of_text(format_text("%s\n%s", text_at(results, "output"), outcome)));
 }

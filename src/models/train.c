@@ -12,6 +12,8 @@ enum { REPORTS = 100 };
 /* A stretch is the delay before a stop is noticed, and each one leaves the card idle for a moment.
  */
 static const double LONGEST_STRETCH_SECONDS = 0.5;
+/* After Ctrl-C, mpirun gives its ranks one second in which to notice and to save. */
+static const double LONGEST_SHARED_STRETCH_SECONDS = 0.1;
 
 typedef struct Trainer {
     ww_model *model;
@@ -41,7 +43,8 @@ static int64_t length_of_stretch(const Trainer *trainer)
     int64_t evaluations = trainer->model->config.evaluations;
     int64_t end = ww_min(next_mark(progress->step, progress->steps, REPORTS),
                          next_mark(progress->step, progress->steps, evaluations));
-    int64_t in_time = (int64_t)(LONGEST_STRETCH_SECONDS * 1e3 / progress->step_ms);
+    double seconds = trainer->step.ranks ? LONGEST_SHARED_STRETCH_SECONDS : LONGEST_STRETCH_SECONDS;
+    int64_t in_time = (int64_t)(seconds * 1e3 / progress->step_ms);
     return ww_min(end - progress->step, ww_max(in_time, 1));
 }
 
