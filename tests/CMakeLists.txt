@@ -50,6 +50,12 @@ foreach(operation ${operations})
   add_program_test(kernel/${operation}/sm_75 tests/kernels/run ${operation} --sim --arch sm_75)
 endforeach()
 
+add_executable(models-example models/example.c)
+target_link_libraries(models-example PRIVATE warpwise-models host_flags)
+add_program_test(models/shared-library cli exec -- $<TARGET_FILE:models-example>)
+set_tests_properties(models/shared-library PROPERTIES PASS_REGULAR_EXPRESSION "0110 is what"
+                     FAIL_REGULAR_EXPRESSION "error|warning")
+
 file(GLOB model_tests CONFIGURE_DEPENDS models/test_*.c)
 foreach(test ${model_tests})
   string(REGEX REPLACE ".*/test_(.*)\\.c" "\\1" name "${test}")

@@ -190,7 +190,10 @@ ww_status ww_generate(ww_generator *generator, const ww_generation *generation,
 {
     REQUIRE(generator);
     REQUIRE(generation);
-    WW_TRY(ww_check_size(__func__, "tokens", generation->tokens));
+    if (generation->tokens < 0 || generation->tokens > (int64_t)1 << 40) {
+        return ww_fail(WW_INVALID_ARGUMENT, "%s: tokens is %lld, and must be from 0 to 2^40",
+                       __func__, (long long)generation->tokens);
+    }
     Run run = {generator, generation, .start = seconds_now()};
     ww_status status = generate(&run);
     end_run(&run);

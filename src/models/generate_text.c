@@ -6,11 +6,16 @@ static ww_status append_prompt(const Tokenizer *tokenizer, const ww_generation *
                                Buffer *tokens)
 {
     int64_t count = generation->prompt_token_count;
-    WW_TRY(ww_check_size("ww_generate", "prompt_token_count", count));
-    WW_TRY(ww_check_pointer("ww_generate", "prompt_tokens", generation->prompt_tokens,
-                            sizeof(int32_t), count == 0));
+    if (count < 0 || count > INT32_MAX) {
+        return ww_fail(WW_INVALID_ARGUMENT, "ww_generate: prompt_token_count is %lld",
+                       (long long)count);
+    }
+    if (count > 0 && !generation->prompt_tokens) {
+        return ww_fail(WW_INVALID_ARGUMENT, "ww_generate: prompt_tokens is NULL");
+    }
     if (generation->prompt && count > 0) {
-        return ww_refuse("ww_generate", "give either prompt or prompt_tokens, and not both");
+        return ww_fail(WW_INVALID_ARGUMENT,
+                       "ww_generate: give either prompt or prompt_tokens, and not both");
     }
     if (count > 0) {
         return buffer_append(tokens, generation->prompt_tokens, (size_t)count * sizeof(int32_t));
@@ -31,9 +36,10 @@ ww_status encode_prompt(const Tokenizer *tokenizer, int64_t vocabulary,
     const int32_t *ids = tokens->data;
     for (int64_t i = 0; i < BUFFER_COUNT(*tokens, int32_t); i++) {
         if (ids[i] < 0 || ids[i] >= vocabulary) {
-            return ww_refuse("ww_generate",
-                             "the prompt has the token %d, and the model knows only 0 to %lld",
-                             (int)ids[i], (long long)vocabulary - 1);
+            return ww_fail(
+                WW_INVALID_ARGUMENT,
+                "ww_generate: the prompt has the token %d, and the model knows only 0 to %lld",
+                (int)ids[i], (long long)vocabulary - 1);
         }
     }
     return WW_SUCCESS;

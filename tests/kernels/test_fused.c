@@ -3,11 +3,13 @@
  *
  * Library: fused cross_entropy dense layer_norm activation column_sum matmul
  */
+#define _GNU_SOURCE
 #include "kernels/fused.h"
+#include "sim/control.h"
 #include "support.h"
 
+#include <dlfcn.h>
 #include <math.h>
-#include <stdlib.h>
 
 enum { MOST_ARRAYS = 24 };
 
@@ -286,9 +288,8 @@ static void hoppers_kernels_take_every_width(void **state)
 static void many_rows_get_the_kernels(void **state)
 {
     (void)state;
-    if (!is_hopper || !getenv("WARPWISE_LARGE_TESTS")) {
-        print_message("skipped: it needs sm_90a and, being slow on the simulator, "
-                      "WARPWISE_LARGE_TESTS=1\n");
+    if (!is_hopper || dlsym(RTLD_DEFAULT, SIM_CONTROL_SYMBOL)) {
+        print_message("skipped: it needs sm_90a, and would take the simulator too long\n");
         skip();
     }
     check_norm_forward((Shape){WW_BF16, 8001, 512, 136});
