@@ -28,6 +28,8 @@ if(CUDAToolkit_VERSION_MAJOR EQUAL 13)
   add_subdirectory(src/sim)
 endif()
 
+add_subdirectory(packaging)
+
 include(CTest)
 if(BUILD_TESTING)
   add_subdirectory(tests)

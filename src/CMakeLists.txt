@@ -13,7 +13,7 @@ file(GENERATE OUTPUT config.h INPUT "${CMAKE_CURRENT_BINARY_DIR}/config.h.in")
 # libwarpwise, for programs outside the course.
 file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.c kernels/*.cu)
 add_library(warpwise SHARED ${kernel_sources})
-target_include_directories(warpwise PUBLIC ../include)
+target_include_directories(warpwise PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
 target_link_libraries(warpwise PRIVATE project_headers PUBLIC CUDA::cudart)
 target_compile_options(warpwise PRIVATE "$<$<COMPILE_LANGUAGE:C>:${warnings}>"
                        "$<$<COMPILE_LANGUAGE:CUDA>:--no-compress;-lineinfo;-Xcompiler=${host_warnings}>")

@@ -89,7 +89,7 @@ Executable build_for_amd(const LessonInfo *lesson, const Backend *backend, const
     list_add(&program.command, format_text("--offload-arch=%s", backend->amd_arch));
     list_add_all(&program.command, split_text(WARPWISE_HIP_FLAGS, ";"));
     list_add(&program.command, options->debug ? "-O0" : "-O2");
-    list_add(&program.command, "-I" COPIED_LESSON_INCLUDE);
+    list_add(&program.command, include_flag(COPIED_LESSON_INCLUDE));
     list_add_all(&program.command, options->compile_flags);
     list_add(&program.command, format_text("%s/%s", lesson->folder, lesson->source));
     list_add_all(&program.command, options->link_flags);

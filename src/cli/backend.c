@@ -2,6 +2,7 @@
 
 #include "config.h"
 #include "course/arch.h"
+#include "course/places.h"
 #include "sim/runtime/cards.h"
 #include "support/files.h"
 
@@ -58,7 +59,7 @@ Probe probe_card(int device)
             probe,
             format_text("the driver is for CUDA %d.%d and the toolkit is %s",
                         probe.driver_version / 1000, probe.driver_version % 1000 / 10,
-                        WARPWISE_TOOLKIT_VERSION),
+                        cuda_toolkit()->version),
             "update the driver, or put an older toolkit's nvcc first in PATH and delete build/");
     }
     return probe;
@@ -67,9 +68,9 @@ Probe probe_card(int device)
 static Backend simulator(const Options *options, const char *reason)
 {
     int arch = options->arch ? options->arch : FULLEST_ARCH;
-    if (!is_folder(WARPWISE_SIM_DIR)) {
+    if (!is_folder(simulator_folder())) {
         fail(EXIT_CANNOT_RUN, "%s, and the simulator needs CUDA 13 where this toolkit is %s",
-             reason, WARPWISE_TOOLKIT_VERSION);
+             reason, cuda_toolkit()->version);
     }
     if (!card_for_arch(arch)) {
         fail(EXIT_CANNOT_RUN,

@@ -1,6 +1,6 @@
 #include "cli/broken_rung.h"
 
-#include "config.h"
+#include "course/places.h"
 #include "course/results.h"
 #include "sim/runtime/cards.h"
 #include "support/files.h"
@@ -38,7 +38,7 @@ static const json_t *findings_apart(const Session *session, Executable executabl
 json_t *run_broken_rung(const Session *session, Executable executable, const char *name,
                         const char *kind)
 {
-    if (!is_folder(WARPWISE_SIM_DIR) || !card_for_arch(session->backend.arch)) {
+    if (!is_folder(simulator_folder()) || !card_for_arch(session->backend.arch)) {
         return rung_record(name, "skipped",
                            "it is broken on purpose, and the simulator cannot run code built for "
                            "this card or by this toolkit");

@@ -5,6 +5,7 @@
 #include "commands/handover.h"
 #include "config.h"
 #include "course/extras.h"
+#include "course/places.h"
 #include "support/files.h"
 #include "support/process.h"
 
@@ -12,8 +13,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#define ARCHITECTURES WARPWISE_ROOT "/src/models/architectures"
-#define MPI_SOURCES WARPWISE_ROOT "/src/mpi"
+#define ARCHITECTURES "src/models/architectures"
+#define MPI_SOURCES "src/mpi"
 
 typedef struct Plan {
     const char *name;
@@ -59,12 +60,17 @@ void check_source_path(const char *path)
     check_for_nvcc(name_of(path), ","); /* it makes lists with the name in them */
 }
 
+const char *include_flag(const char *folder)
+{
+    return format_text("-I%s", source_path(folder));
+}
+
 static TextList nvcc_command(const Plan *plan)
 {
     int arch = plan->backend->arch;
     const char *target = format_text("%d%s", arch, arch == 90 ? "a" : "");
     TextList command = {0};
-    list_add(&command, WARPWISE_NVCC);
+    list_add(&command, cuda_toolkit()->nvcc);
     list_add_all(&command, split_text(WARPWISE_DEVICE_FLAGS, ";"));
     /* Machine code for the card and for ptxas's checks, and PTX for the simulator. */
     list_add(&command, format_text("-gencode=arch=compute_%s,code=[sm_%s,compute_%s]", target,
@@ -81,7 +87,7 @@ static TextList nvcc_command(const Plan *plan)
  */
 static TextList compile_flags_for(const Options *options, const char *source)
 {
-    bool is_library = starts_with(source, WARPWISE_ROOT "/src/kernels/");
+    bool is_library = starts_with(source, source_path("src/kernels/"));
     TextList flags = {0};
     for (size_t i = 0; i < options->compile_flags.count; i++) {
         if (!is_library || !starts_with(options->compile_flags.items[i], "-I")) {
@@ -102,21 +108,22 @@ static Product object_for(const Plan *plan, const char *source, bool is_own)
     }
     if (!is_own) {
         list_add_all(&object.command, split_text(WARPWISE_COURSE_FLAGS, ";"));
-        list_add(&object.command, "-I" WARPWISE_ROOT "/src");
-        list_add(&object.command, "-I" COPIED_LESSON_INCLUDE);
+        list_add(&object.command, include_flag("src"));
+        list_add(&object.command, include_flag(COPIED_LESSON_INCLUDE));
     } else if (plan->is_answer) {
-        list_add(&object.command, "-I" WARPWISE_ROOT "/src");
+        list_add(&object.command, include_flag("src"));
         list_add(&object.command, format_text("-I%s", plan->lesson_folder));
     }
     if (!is_own && ends_with(source, ".c")) {
         list_add(&object.command, "-Xcompiler=" WARPWISE_C_FLAG);
     }
     /* The library and the harness use no extra, and so stay shared between lessons. */
-    if (!starts_with(source, WARPWISE_ROOT "/src/") || starts_with(source, MPI_SOURCES)) {
+    if (!starts_with(source, source_path("src/")) ||
+        starts_with(source, source_path(MPI_SOURCES))) {
         list_add_all(&object.command, plan->extra_flags);
     }
     list_add_all(&object.command, compile_flags);
-    list_add(&object.command, "-I" WARPWISE_ROOT "/include");
+    list_add(&object.command, include_flag("include"));
     list_add(&object.command, "-Xptxas=-v");
     list_add(&object.command, "-c");
     list_add(&object.command, source[0] == '-' ? format_text("./%s", source) : source);
@@ -186,7 +193,7 @@ static Executable link_objects(const Plan *plan, const Product *objects, size_t 
     list_add_all(&program.inputs, named_libraries(plan->link_flags));
     TextList folders = {0};
     list_add_all(&folders, plan->library_folders);
-    list_add(&folders, WARPWISE_TOOLKIT_LIBRARIES);
+    list_add(&folders, cuda_toolkit()->libraries);
     for (size_t i = 0; i < folders.count; i++) {
         check_for_nvcc(folders.items[i], "$`\"\\\n,");
         /* A RUNPATH, which LD_LIBRARY_PATH overrides: that is how the simulator steps in. */
@@ -194,7 +201,7 @@ static Executable link_objects(const Plan *plan, const Product *objects, size_t 
                  format_text("-Xlinker=--enable-new-dtags,-rpath,\"%s\"", folders.items[i]));
         list_add(&program.command, format_text("-L%s", folders.items[i]));
     }
-    list_add(&program.command, "-L" WARPWISE_SIM_DIR "/link");
+    list_add(&program.command, format_text("-L%s/link", simulator_folder()));
     if (plan->is_shared_library) {
         list_add(&program.command, "-shared");
     }
@@ -237,6 +244,7 @@ static size_t first_in_need_of_linking(const Product *objects, size_t count)
 
 static Executable build(Plan plan)
 {
+    check_for_nvcc(source_path(""), "$`\"\\\n,");
     check_for_nvcc(cache_folder(), "$`\"\\\n");
     check_for_nvcc(list_join(plan.options->compile_flags, " "), "$`\n");
     check_for_nvcc(list_join(plan.extra_flags, " "), "$`\"\\\n,");
@@ -279,20 +287,20 @@ static void add_course_sources(Plan *plan, TextList sources)
 /* One operation of the library is the file of its name, and those that start with its name. */
 static void add_operation(Plan *plan, const char *name)
 {
-    const char *source = format_text(WARPWISE_ROOT "/src/kernels/%s.cu", name);
+    const char *source = source_path(format_text("src/kernels/%s.cu", name));
     if (!is_file(source)) {
         fail(EXIT_BAD_INPUT, "the library has no operation '%s': there is no %s", name, source);
     }
     TextList sources = {0};
     list_add(&sources, source);
-    list_add_all(&sources, find_paths(WARPWISE_ROOT "/src/kernels", format_text("%s_*.cu", name)));
+    list_add_all(&sources, find_paths(source_path("src/kernels"), format_text("%s_*.cu", name)));
     add_course_sources(plan, sources);
 }
 
 /* An architecture names the operations that it needs in lines " * Library: NAME...". */
 static void add_architecture(Plan *plan, const char *name)
 {
-    const char *source = format_text(ARCHITECTURES "/%s.c", name);
+    const char *source = source_path(format_text(ARCHITECTURES "/%s.c", name));
     if (!is_file(source)) {
         fail(EXIT_BAD_INPUT, "there is no model '%s': there is no %s", name, source);
     }
@@ -310,8 +318,8 @@ static void add_architecture(Plan *plan, const char *name)
 
 static void add_models_archive(Plan *plan)
 {
-    if (!list_has(plan->archives, WARPWISE_MODELS)) {
-        list_add(&plan->archives, WARPWISE_MODELS);
+    if (!list_has(plan->archives, archive_path("libwarpwise-models.a"))) {
+        list_add(&plan->archives, archive_path("libwarpwise-models.a"));
         list_add_all(&plan->link_flags, split_text(WARPWISE_MODELS_LINK, ";"));
     }
 }
@@ -319,7 +327,7 @@ static void add_models_archive(Plan *plan)
 /* With no name, all the architectures. */
 static void add_models(Plan *plan, const char *name)
 {
-    TextList sources = find_paths(ARCHITECTURES, "*.c");
+    TextList sources = find_paths(source_path(ARCHITECTURES), "*.c");
     for (size_t i = 0; !name && i < sources.count; i++) {
         const char *file = name_of(sources.items[i]);
         add_architecture(plan, format_text("%.*s", (int)strcspn(file, "."), file));
@@ -347,11 +355,11 @@ static void add_mpi(Plan *plan)
     }
     add_extra(plan, "mpi");
     add_models_archive(plan);
-    add_course_sources(plan, find_paths(MPI_SOURCES, "join.c"));
-    add_course_sources(plan, find_paths(MPI_SOURCES, "sum_mpi.c"));
+    add_course_sources(plan, find_paths(source_path(MPI_SOURCES), "join.c"));
+    add_course_sources(plan, find_paths(source_path(MPI_SOURCES), "sum_mpi.c"));
     if (!plan->backend->is_simulator && !extra_find("nccl").problem) {
         add_extra(plan, "nccl");
-        add_course_sources(plan, find_paths(MPI_SOURCES, "sum_nccl.c"));
+        add_course_sources(plan, find_paths(source_path(MPI_SOURCES), "sum_nccl.c"));
     }
 }
 
@@ -362,7 +370,7 @@ static void add_link_flag(Plan *plan, const char *flag)
 {
     const char *name = strchr(flag, ':') ? strchr(flag, ':') + 1 : NULL;
     if (text_equals(flag, "-lwarpwise")) {
-        add_course_sources(plan, find_paths(WARPWISE_ROOT "/src/kernels", "*.cu"));
+        add_course_sources(plan, find_paths(source_path("src/kernels"), "*.cu"));
     } else if (name && starts_with(flag, "-lwarpwise:")) {
         add_operation(plan, name);
     } else if (text_equals(flag, "-lwarpwise-models") || starts_with(flag, "-lwarpwise-models:")) {
@@ -373,7 +381,7 @@ static void add_link_flag(Plan *plan, const char *flag)
         list_add(&plan->link_flags, flag);
         return;
     }
-    add_course_sources(plan, find_paths(WARPWISE_ROOT "/src/kernels", "*.c"));
+    add_course_sources(plan, find_paths(source_path("src/kernels"), "*.c"));
 }
 
 static void add_link_flags(Plan *plan, TextList flags)
@@ -430,11 +438,11 @@ static Plan plan_lesson(const LessonInfo *lesson, const char *source, const Back
     add_link_flags(&plan, options->link_flags);
     plan.is_shared_library = lesson->script;
     if (!lesson->is_program || lesson->library.count) {
-        add_course_sources(&plan, find_paths(WARPWISE_ROOT "/src/kernels", "*.c"));
+        add_course_sources(&plan, find_paths(source_path("src/kernels"), "*.c"));
     }
     if (!lesson->is_program) {
-        list_add(&plan.course_sources, WARPWISE_ROOT "/src/harness/probes.cu");
-        list_add(&plan.archives, WARPWISE_HARNESS);
+        list_add(&plan.course_sources, source_path("src/harness/probes.cu"));
+        list_add(&plan.archives, archive_path("libharness.a"));
         list_add_all(&plan.link_flags, split_text(WARPWISE_HARNESS_LINK, ";"));
     }
     return plan;
@@ -477,7 +485,7 @@ Executable build_files(TextList files, const Backend *backend, const Options *op
 Executable build_commands(const char *architecture, const Backend *backend, const Options *options)
 {
     Plan plan = {.name = architecture, .options = options, .backend = backend};
-    list_add(&plan.archives, WARPWISE_COMMANDS);
+    list_add(&plan.archives, archive_path("libcommands.a"));
     add_link_flag(&plan, format_text("-lwarpwise-models:%s", architecture));
     add_link_flags(&plan, options->link_flags);
     if (is_language_model_name(architecture)) {

@@ -3,15 +3,17 @@
 #pragma once
 
 #include "cli/backend.h"
-#include "config.h"
 
 /* From this folder, a lesson that was copied elsewhere still finds "../../program.h". */
-#define COPIED_LESSON_INCLUDE WARPWISE_ROOT "/lessons/1-foundations/01-device-query"
+#define COPIED_LESSON_INCLUDE "lessons/1-foundations/01-device-query"
 
 typedef struct Executable {
     const char *path;
     const char *resources; /* a file with ptxas's report, which has the register counts */
 } Executable;
+
+/* For a folder among the sources. */
+const char *include_flag(const char *folder);
 
 bool is_source_name(const char *path);
 

@@ -1,6 +1,6 @@
 #include "cli/cache.h"
 
-#include "config.h"
+#include "course/places.h"
 #include "support/files.h"
 #include "support/log.h"
 #include "support/process.h"
@@ -45,7 +45,7 @@ void cache_locate(Product *product, const char *name)
     for (size_t i = 0; i < key.count; i++) {
         key.items[i] = variable(key.items[i]);
     }
-    list_add(&key, WARPWISE_TOOLKIT_VERSION);
+    list_add(&key, cuda_toolkit()->version);
     list_add(&key, product->working_folder ? product->working_folder : "");
     list_add_all(&key, product->command);
     const char *text = list_join(key, "\n");
@@ -127,6 +127,7 @@ static bool make(const Product *product)
     if (lock < 0 || flock(lock, LOCK_EX) != 0) {
         fail(EXIT_BAD_INPUT, "cannot write to the cache %s: set XDG_CACHE_HOME", product->folder);
     }
+    link_to_installation(product->folder);
     if (cache_is_fresh(product)) {
         return true;
     }

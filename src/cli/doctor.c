@@ -2,8 +2,8 @@
 #include "cli/cache.h"
 #include "cli/commands.h"
 #include "cli/session.h"
-#include "config.h"
 #include "course/extras.h"
+#include "course/places.h"
 #include "course/results.h"
 #include "support/files.h"
 
@@ -27,16 +27,16 @@ static void report(Health health, const char *what, const char *detail, const ch
 static void check_toolkit(void)
 {
     TextList version = {0};
-    list_add(&version, WARPWISE_NVCC);
+    list_add(&version, cuda_toolkit()->nvcc);
     list_add(&version, "--version");
     report(command_output(version) ? PRESENT : BROKEN, "toolkit",
-           "CUDA " WARPWISE_TOOLKIT_VERSION ", " WARPWISE_NVCC,
+           format_text("CUDA %s, %s", cuda_toolkit()->version, cuda_toolkit()->nvcc),
            "this nvcc no longer runs: delete build/ and run ./warpwise again");
     const char *compiler = command_output(split_text("g++ -dumpfullversion", " "));
     report(compiler ? PRESENT : BROKEN, "host compiler",
            compiler ? format_text("g++ %s", split_text(compiler, "\n").items[0]) : "no g++ in PATH",
            "apt-get install g++");
-    report(is_folder(WARPWISE_SIM_DIR) ? PRESENT : ABSENT, "simulator", WARPWISE_SIM_DIR,
+    report(is_folder(simulator_folder()) ? PRESENT : ABSENT, "simulator", simulator_folder(),
            "it needs CUDA 13: put that nvcc first in PATH, and delete build/");
     make_folders(cache_folder());
     report(access(cache_folder(), W_OK) == 0 ? PRESENT : BROKEN, "cache", cache_folder(),
@@ -93,7 +93,7 @@ static void check_launch(Options options, Wish wish)
     list_add(&options.overrides.assignments, "log_level=warning");
     Session session = session_begin(&options, NULL);
     TextList source = {0};
-    list_add(&source, WARPWISE_ROOT "/src/cli/doctor_kernel.cu");
+    list_add(&source, source_path("src/cli/doctor_kernel.cu"));
     Command command = {.output = scratch_file()};
     list_add(&command.arguments, build_files(source, &session.backend, &options).path);
     bool works = session_run(&session, command, NULL).status == 0;
@@ -118,7 +118,7 @@ int command_doctor(const Options *options)
     if (can_build && has_card) {
         check_launch(*options, WISH_GPU);
     }
-    if (can_build && is_folder(WARPWISE_SIM_DIR)) {
+    if (can_build && is_folder(simulator_folder())) {
         check_launch(*options, WISH_SIM);
     }
     return any_is_broken ? EXIT_WRONG : EXIT_OK;

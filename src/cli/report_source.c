@@ -1,8 +1,8 @@
 /* The source in a report, with each line's counts beside it and its findings below it. */
 #include "cli/profile.h"
 #include "cli/report.h"
-#include "config.h"
 #include "course/markup.h"
+#include "course/places.h"
 #include "course/results.h"
 #include "support/files.h"
 
@@ -56,9 +56,9 @@ static Listing *listing_for(Listings *listings, const char *path)
     listings->items = items;
 
     const char *identity = identity_of(path);
-    bool is_ours = starts_with(identity, WARPWISE_ROOT "/");
+    bool is_ours = starts_with(identity, source_path(""));
     listing = &items[listings->count++];
-    *listing = (Listing){.name = is_ours ? identity + strlen(WARPWISE_ROOT "/") : path,
+    *listing = (Listing){.name = is_ours ? identity + strlen(source_path("")) : path,
                          .identity = identity,
                          .text = lines_of_file(path),
                          .counters = json_object(),

@@ -3,6 +3,7 @@
 #include "cli/session.h"
 #include "cli/toolkit_view.h"
 #include "config.h"
+#include "course/places.h"
 #include "support/files.h"
 
 #include <errno.h>
@@ -77,7 +78,8 @@ static TextList toolkit_variables(const char *toolkit)
     list_add(&variables, format_text("MAKEFLAGS=%s", make_flags));
     list_add(&variables, prepend_to_path("PATH", format_text("%s/bin", toolkit)));
     if (!getenv("CMAKE_TOOLCHAIN_FILE")) {
-        list_add(&variables, "CMAKE_TOOLCHAIN_FILE=" WARPWISE_ROOT "/src/cli/exec_toolchain.cmake");
+        list_add(&variables, format_text("CMAKE_TOOLCHAIN_FILE=%s",
+                                         source_path("src/cli/exec_toolchain.cmake")));
     }
     return variables;
 }
@@ -93,6 +95,7 @@ int command_exec(const Options *options)
     Command command = {.arguments = options->program_arguments};
     list_add(&command.environment, appended_flags(&session));
     list_add_all(&command.environment, toolkit_variables(toolkit_view()));
-    list_add(&command.environment, prepend_to_path("LIBRARY_PATH", WARPWISE_SIM_DIR "/link"));
+    list_add(&command.environment,
+             prepend_to_path("LIBRARY_PATH", format_text("%s/link", simulator_folder())));
     return session_end(&session, session_run(&session, command, NULL).status);
 }

@@ -4,8 +4,8 @@
 #include "cli/commands.h"
 #include "cli/newer_rungs.h"
 #include "cli/program_lesson.h"
-#include "config.h"
 #include "course/extras.h"
+#include "course/places.h"
 #include "course/results.h"
 #include "support/files.h"
 
@@ -106,7 +106,7 @@ static int run_harness_lesson(Session *session, Executable executable)
         json_object_update_new(session->results, results);
     }
     TextList newer = newer_rungs(session->results);
-    if (newer.count && is_folder(WARPWISE_SIM_DIR)) {
+    if (newer.count && is_folder(simulator_folder())) {
         int second_status = run_newer_rungs(session, newer);
         status = status == EXIT_OK ? second_status : status;
     }

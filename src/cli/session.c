@@ -6,6 +6,7 @@
 #include "cli/report.h"
 #include "config.h"
 #include "course/extras.h"
+#include "course/places.h"
 #include "course/results.h"
 #include "sim/control.h"
 #include "support/files.h"
@@ -42,7 +43,7 @@ Session session_begin(const Options *options, const LessonInfo *lesson)
         "{s:s, s:s*, s:s, s:s, s:s, s:s, s:I, s:[]}", "version", WARPWISE_VERSION, "lesson",
         lesson ? lesson->slug : NULL, "backend", session.backend.is_simulator ? "sim" : "gpu",
         "device", session.backend.device, "arch", backend_arch_name(&session.backend), "toolkit",
-        WARPWISE_TOOLKIT_VERSION, "seed", (json_int_t)options->seed, "findings");
+        cuda_toolkit()->version, "seed", (json_int_t)options->seed, "findings");
     if (options->profile) {
         json_object_update_new(session.results, json_pack("{s:[], s:[]}", "kernels", "lines"));
     }
@@ -120,7 +121,7 @@ static TextList loader_folders(const Session *session)
 {
     TextList folders = {0};
     if (session->backend.is_simulator) {
-        list_add(&folders, WARPWISE_SIM_DIR);
+        list_add(&folders, simulator_folder());
     }
     if (session->lesson) {
         add_folders_of_extras(&folders, session->lesson->needs);
@@ -128,7 +129,7 @@ static TextList loader_folders(const Session *session)
     }
     /* NVRTC from a wheel finds its second half only if the toolkit is on the path too. */
     if (session->backend.is_simulator) {
-        list_add(&folders, WARPWISE_TOOLKIT_LIBRARIES);
+        list_add(&folders, cuda_toolkit()->libraries);
     }
     return folders;
 }

@@ -1,7 +1,7 @@
 #include "cli/toolkit_view.h"
 
 #include "cli/cache.h"
-#include "config.h"
+#include "course/places.h"
 #include "support/files.h"
 
 #include <errno.h>
@@ -55,11 +55,11 @@ static void install_script(const char *path, const char *text)
 
 const char *toolkit_view(void)
 {
-    const char *script_path = WARPWISE_ROOT "/src/cli/nvcc_filter.sh";
+    const char *script_path = source_path("src/cli/nvcc_filter.sh");
     const char *script = read_file(script_path, NULL);
-    const char *nvcc = realpath(WARPWISE_NVCC, NULL);
+    const char *nvcc = realpath(cuda_toolkit()->nvcc, NULL);
     if (!script || !nvcc) {
-        fail(EXIT_CANNOT_RUN, "%s is missing", script ? WARPWISE_NVCC : script_path);
+        fail(EXIT_CANNOT_RUN, "%s is missing", script ? cuda_toolkit()->nvcc : script_path);
     }
     unsigned long key = crc32(0, (const Bytef *)nvcc, (uInt)strlen(nvcc));
     const char *view = format_text("%s/toolkit-%08lx", cache_folder(), key);

@@ -1,6 +1,6 @@
 #include "course/experiment.h"
 
-#include "config.h"
+#include "course/places.h"
 #include "support/files.h"
 
 #include <errno.h>
@@ -203,7 +203,7 @@ static void list_points(Loader *loader)
 Experiment *experiment_load(const LessonInfo *lesson, Overrides overrides, bool on_simulator)
 {
     Loader loader = {lesson, allocate(1, sizeof(Experiment)), on_simulator ? "sim" : "gpu"};
-    apply_layer(&loader, value_of_file(WARPWISE_ROOT "/lessons/settings.yaml"), NULL);
+    apply_layer(&loader, value_of_file(source_path("lessons/settings.yaml")), NULL);
     const char *own = format_text("%s/settings.yaml", xdg_folder("XDG_CONFIG_HOME", ".config"));
     if (is_file(own)) {
         apply_layer(&loader, value_of_file(own), NULL);

@@ -1,6 +1,6 @@
 #include "course/extras.h"
 
-#include "config.h"
+#include "course/places.h"
 #include "course/values.h"
 #include "support/files.h"
 #include "support/process.h"
@@ -13,7 +13,7 @@ static Value catalogue(void)
 {
     static Value file;
     if (!file.node) {
-        file = value_of_file(WARPWISE_ROOT "/lessons/extras.yaml");
+        file = value_of_file(source_path("lessons/extras.yaml"));
     }
     return file;
 }
@@ -33,6 +33,12 @@ static const char *text_or_null(Value map, const char *key)
     return value.node ? value_text(value) : NULL;
 }
 
+/* Only in a checkout does the user stand beside the tools. */
+static const char *as_command(const char *text)
+{
+    return is_installed() && starts_with(text, "tools/") ? source_path(text) : text;
+}
+
 Extra extra_named(const char *name)
 {
     Value entry = value_require(catalogue(), name);
@@ -44,7 +50,7 @@ Extra extra_named(const char *name)
         .name = name,
         .title = value_text(value_require(entry, "title")),
         .use = value_text(value_require(entry, "use")),
-        .install = value_text(value_require(entry, "install")),
+        .install = as_command(value_text(value_require(entry, "install"))),
         .variable = text_or_null(entry, "variable"),
         .header = text_or_null(entry, "header"),
         .program = text_or_null(entry, "program"),
@@ -73,13 +79,13 @@ static const char *variable(const char *name)
 
 static const char *toolkit_folder(void)
 {
-    return folder_of(folder_of(WARPWISE_NVCC));
+    return folder_of(folder_of(cuda_toolkit()->nvcc));
 }
 
 static bool linker_finds(const char *library)
 {
     const char *file = format_text("lib%s.so", library);
-    if (is_file(format_text("%s/%s", WARPWISE_TOOLKIT_LIBRARIES, file))) {
+    if (is_file(format_text("%s/%s", cuda_toolkit()->libraries, file))) {
         return true;
     }
     const char *answer =
@@ -94,7 +100,7 @@ static bool compiler_finds(const char *header)
     write_file(question, format_text("#if !__has_include(<%s>)\n#error\n#endif\n", header));
     list_add(&ask, question);
     list_add(&ask, format_text("-I%s/include", toolkit_folder()));
-    list_add(&ask, format_text("-I%s/include", folder_of(WARPWISE_TOOLKIT_LIBRARIES)));
+    list_add(&ask, format_text("-I%s/include", folder_of(cuda_toolkit()->libraries)));
     return command_output(ask) != NULL;
 }
 
@@ -183,7 +189,7 @@ static const char *take_from_machine(const Extra *extra, Installation *found)
         list_add(&found->link_flags, format_text("-l%s", extra->libraries.items[i]));
     }
     TextList folders = split_text(variable("PATH") ? variable("PATH") : "", ":");
-    list_add(&folders, folder_of(WARPWISE_NVCC));
+    list_add(&folders, folder_of(cuda_toolkit()->nvcc));
     return extra->program ? take_program(extra, folders, found) : NULL;
 }
 
@@ -211,7 +217,7 @@ Installation extra_find(const char *name)
             .fix = format_text("correct it, or unset it and run: %s", extra.install)};
     }
     const char *conda = variable("CONDA_PREFIX");
-    if (!take(&extra, format_text(WARPWISE_ROOT "/build/extras/%s", name), &found) ||
+    if (!take(&extra, download_path(format_text("extras/%s", name)), &found) ||
         !take(&extra, NULL, &found) || !take(&extra, toolkit_folder(), &found) ||
         (conda && !take(&extra, conda, &found))) {
         return found;

@@ -1,8 +1,8 @@
 #include "course/lesson_info.h"
 
-#include "config.h"
 #include "course/arch.h"
 #include "course/extras.h"
+#include "course/places.h"
 #include "course/values.h"
 #include "support/files.h"
 
@@ -17,7 +17,7 @@ const char *slug_of(const char *folder)
 
 TextList lesson_folders(void)
 {
-    TextList folders = find_paths(WARPWISE_ROOT "/lessons", "*/*/lesson.yaml");
+    TextList folders = find_paths(source_path("lessons"), "*/*/lesson.yaml");
     for (size_t i = 0; i < folders.count; i++) {
         folders.items[i] = folder_of(folders.items[i]);
     }

@@ -1,6 +1,6 @@
 /* Takes every rung through the awkward sizes, and then checks and measures it at each point. */
-#include "config.h"
 #include "course/arch.h"
+#include "course/places.h"
 #include "course/results.h"
 #include "harness/harness.h"
 #include "harness/probes.h"
@@ -31,7 +31,7 @@ static void retire(Climber *climber, const char *status, const char *message)
 /* A broken rung's error may be sticky, and only the simulator can name it. */
 static void run_apart(Climber *climber)
 {
-    if (!is_folder(WARPWISE_SIM_DIR)) {
+    if (!is_folder(simulator_folder())) {
         retire(climber, "skipped", "it is broken on purpose, and the simulator needs CUDA 13");
         return;
     }
@@ -45,7 +45,7 @@ static void run_apart(Climber *climber)
     list_add(&command.arguments, format_text("--json=%s", path));
     list_add(&command.arguments, format_text("--seed=%llu", (unsigned long long)harness.seed));
     list_add(&command.arguments, "--set=device=0");
-    list_add(&command.environment, prepend_to_path("LD_LIBRARY_PATH", WARPWISE_SIM_DIR));
+    list_add(&command.environment, prepend_to_path("LD_LIBRARY_PATH", simulator_folder()));
     list_add(&command.environment, SIM_ENV_REPORT);
     list_add(&command.environment, SIM_ENV_NO_CHECK);
     run_command(&command);
