@@ -15,7 +15,7 @@ typedef struct Sheet {
     const char *path;
     char separator;
     int64_t width;
-    const SheetRow *rows; /* of data alone: no empty row, title or header */
+    SheetRow *rows; /* of data alone: no empty row, title or header */
     int64_t row_count;
     bool has_header;
     int64_t title_rows;

@@ -18,13 +18,28 @@ bool sheet_names_match(const char *a, const char *b)
     }
 }
 
-/* Whether a column's cell in one row comes again in the rows below. */
+static bool rows_match(const Sheet *sheet, const SheetRow *a, const SheetRow *b)
+{
+    const char *first = (const char *)sheet->cells.data + a->start;
+    const char *second = (const char *)sheet->cells.data + b->start;
+    for (int64_t column = 0; column < ww_min(a->count, b->count); column++) {
+        if (strcmp(first, second) != 0) {
+            return false;
+        }
+        second += strlen(first) + 1;
+        first += strlen(first) + 1;
+    }
+    return a->filled == b->filled;
+}
+
+/* Whether a column's cell in one row comes again below, but for copies of the whole row. */
 static bool comes_again(const Sheet *sheet, int64_t row, int64_t column)
 {
     const char *cell = sheet_cells(sheet, &sheet->rows[row])[column];
     for (int64_t below = row + 1; below < ww_min(sheet->row_count, row + ROWS_TO_COMPARE);
          below++) {
-        if (strcmp(cell, sheet_cells(sheet, &sheet->rows[below])[column]) == 0) {
+        if (strcmp(cell, sheet_cells(sheet, &sheet->rows[below])[column]) == 0 &&
+            !rows_match(sheet, &sheet->rows[row], &sheet->rows[below])) {
             return true;
         }
     }
@@ -98,6 +113,18 @@ static ww_status check_widths(const Sheet *sheet)
     return WW_SUCCESS;
 }
 
+/* Joining files leaves their headers among the rows. */
+static void drop_repeats(Sheet *sheet, const SheetRow *header)
+{
+    int64_t kept = 0;
+    for (int64_t row = 0; row < sheet->row_count; row++) {
+        if (!rows_match(sheet, header, &sheet->rows[row])) {
+            sheet->rows[kept++] = sheet->rows[row];
+        }
+    }
+    sheet->row_count = kept;
+}
+
 static ww_status number_columns(Sheet *sheet)
 {
     for (int64_t column = 0; column < sheet->width; column++) {
@@ -127,6 +154,7 @@ ww_status sheet_find_header(Sheet *sheet, const Strings *usual_names)
         sheet->title_rows = first;
         sheet->rows += first + 1;
         sheet->row_count -= first + 1;
+        drop_repeats(sheet, sheet->rows - 1);
     } else {
         WW_TRY(number_columns(sheet));
     }

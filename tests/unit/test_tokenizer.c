@@ -1,4 +1,4 @@
-/* tests/oracle/test_tokenizer.py holds the BPE against `transformers` on GPT-2's own files. */
+/* tests/oracle/gpt2 holds the BPE against `transformers` on GPT-2's own files. */
 #include "io/tokenizer.h"
 #include "unit/scratch.h"
 

@@ -1,21 +1,12 @@
-/* From samples to a data set: numbers the classes, holds some examples out, and makes tokens. */
-#include "models/data/samples.h"
+/* From samples to a data set: holds some examples out, and makes tokens. */
+#include "models/data/builder.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { USUAL_WORDS = 20000, CLASSES_IN_SUMMARY = 12 };
+enum { USUAL_WORDS = 20000 };
 #define USUAL_HELD_OUT 0.1
-
-typedef struct Builder {
-    const char *path;
-    Samples samples;
-    ww_dataset *data;
-    int64_t *order;      /* of the samples: first those for training, and then the held-out ones */
-    int32_t *renumbered; /* for each of the samples' classes, its number in the data set */
-    Tokenizer *tokenizer;
-} Builder;
 
 /* A model remembers the share, so that a resumed run does not learn what was held out. */
 static double held_out_share(Samples *samples)
@@ -55,59 +46,6 @@ static ww_status split(Builder *builder)
     int64_t held_out = (int64_t)ceil(held_out_share(samples) * (double)samples->count - 1e-6);
     builder->data->training.count = first ? first : ww_max(samples->count - held_out, 1);
     builder->data->held_out.count = samples->count - builder->data->training.count;
-    return WW_SUCCESS;
-}
-
-/* So that class 10 comes after class 9. */
-static int by_name(const void *a, const void *b, void *classes)
-{
-    return strverscmp(strings_at(classes, *(const int32_t *)a),
-                      strings_at(classes, *(const int32_t *)b));
-}
-
-static ww_status check_classes(const Builder *builder)
-{
-    const Samples *samples = &builder->samples;
-    if (samples->classes.count == 1) {
-        return FILE_ERROR(builder->path,
-                          "every example has the label '%s', and a classifier "
-                          "needs two classes or more",
-                          strings_at(&samples->classes, 0));
-    }
-    if (!samples->model && samples->count >= 20 && 2 * samples->classes.count > samples->count) {
-        return FILE_ERROR(builder->path,
-                          "its %lld examples have %lld different labels, such as '%s', so these "
-                          "are not classes. In a table, --label chooses another column",
-                          (long long)samples->count, (long long)samples->classes.count,
-                          strings_at(&samples->classes, 0));
-    }
-    return WW_SUCCESS;
-}
-
-static ww_status number_classes(Builder *builder)
-{
-    Strings *classes = &builder->samples.classes;
-    ww_dataset *data = builder->data;
-    WW_TRY(check_classes(builder));
-    data->class_names = calloc(classes->count, sizeof *data->class_names);
-    builder->renumbered = calloc(2 * classes->count, sizeof *builder->renumbered);
-    if (!data->class_names || !builder->renumbered) {
-        return no_memory();
-    }
-    int32_t *sorted = builder->renumbered + classes->count;
-    for (int32_t i = 0; i < classes->count; i++) {
-        sorted[i] = i;
-    }
-    if (!builder->samples.model) {
-        qsort_r(sorted, classes->count, sizeof *sorted, by_name, classes);
-    }
-    for (; data->classes < classes->count; data->classes++) {
-        builder->renumbered[sorted[data->classes]] = (int32_t)data->classes;
-        data->class_names[data->classes] = strdup(strings_at(classes, sorted[data->classes]));
-        if (!data->class_names[data->classes]) {
-            return no_memory();
-        }
-    }
     return WW_SUCCESS;
 }
 
@@ -191,7 +129,7 @@ static ww_status build_classified(Builder *builder)
 {
     Samples *samples = &builder->samples;
     ww_dataset *data = builder->data;
-    WW_TRY(number_classes(builder));
+    WW_TRY(dataset_number_classes(builder));
     WW_TRY(split(builder));
     if (samples->config->model == WW_ENCODER) {
         data->kind = DATA_TEXTS;
@@ -246,30 +184,6 @@ static ww_status build_stream(Builder *builder)
     return WW_SUCCESS;
 }
 
-static ww_status summarise(const ww_dataset *data, Buffer *text)
-{
-    if (data->kind == DATA_STREAM || data->kind == DATA_TEXTS) {
-        WW_TRY(buffer_print(text, "%s, with a vocabulary of %lld",
-                            data->kind == DATA_STREAM ? "tokens" : "texts",
-                            (long long)data->vocabulary));
-    } else if (data->height * data->width == 1) {
-        WW_TRY(buffer_print(text, "rows of %lld numbers", (long long)data->channels));
-    } else {
-        WW_TRY(buffer_print(text, "pictures of %lld x %lld x %lld", (long long)data->height,
-                            (long long)data->width, (long long)data->channels));
-    }
-    WW_TRY(buffer_print(text, ": %lld to train on, and %lld held out\n",
-                        (long long)data->training.count, (long long)data->held_out.count));
-    if (data->classes > 0) {
-        WW_TRY(buffer_print(text, "%lld classes:", (long long)data->classes));
-        for (int64_t i = 0; i < ww_min(data->classes, CLASSES_IN_SUMMARY); i++) {
-            WW_TRY(buffer_print(text, "%s %s", i ? "," : "", data->class_names[i]));
-        }
-        WW_TRY(buffer_print(text, "%s\n", data->classes > CLASSES_IN_SUMMARY ? ", ..." : ""));
-    }
-    return WW_SUCCESS;
-}
-
 static ww_status choose_tokenizer(Samples *samples)
 {
     const char *folder = samples->options.tokenizer;
@@ -299,7 +213,7 @@ static ww_status build(Builder *builder)
     WW_TRY(choose_tokenizer(samples));
     WW_TRY(samples_read_data_set(samples, builder->path));
     WW_TRY((is_language_model(samples->config->model) ? build_stream : build_classified)(builder));
-    WW_TRY(summarise(builder->data, &samples->notes));
+    WW_TRY(dataset_summarise(builder->data, &samples->notes));
     builder->data->summary = samples->notes.data;
     samples->notes = (Buffer){0};
     return WW_SUCCESS;
@@ -361,9 +275,4 @@ void ww_dataset_close(ww_dataset *data)
     free(data->encoding);
     free(data->summary);
     free(data);
-}
-
-const char *ww_dataset_summary(const ww_dataset *data)
-{
-    return data && data->summary ? data->summary : "";
 }

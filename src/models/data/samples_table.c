@@ -77,24 +77,10 @@ static const char *plain_label(const char *cell, char whole[24])
     return whole;
 }
 
-/* Joining files leaves their headers among the rows. */
-static bool repeats_header(const Sheet *sheet, const char *const *cells)
-{
-    for (int64_t column = 0; column < sheet->width; column++) {
-        if (strcmp(cells[column], sheet->names[column]) != 0) {
-            return false;
-        }
-    }
-    return sheet->has_header;
-}
-
 static ww_status add_row(TableReader *reader, const SheetRow *row)
 {
     Samples *samples = reader->samples;
     const char *const *cells = sheet_cells(&reader->sheet, row);
-    if (repeats_header(&reader->sheet, cells)) {
-        return WW_SUCCESS;
-    }
     char whole[24];
     int64_t column = reader->columns.label;
     const char *label = column < 0 ? NULL : plain_label(cells[column], whole);

@@ -1,0 +1,91 @@
+#!/usr/bin/env bash
+# train and predict with an mlp: outputs, checkpoints, and what may go wrong in a run.
+# shellcheck source=tests/cli/common.bash
+source "$(dirname "$0")/common.bash"
+
+awk 'BEGIN { print "across;up;side"; for (i = 0; i < 100; i++)
+    printf "%d,5;%d;%s\n", 1000 + i % 2 * 50 + i % 13, i % 7, i % 2 ? "right" : "left" }' >points.csv
+train=(train mlp --data points.csv --set width=16 --set batch=16 --set dropout=0.1)
+
+expect 2 ww train mlp
+expect 2 ww train mpl --data points.csv
+has err "did you mean 'mlp'"
+expect 2 ww train mlp --data absent.csv
+expect 2 ww run reduction --epochs 1
+has err 'option of train'
+for outputs in '--out no/folder/m' '--out points.csv --force' '--json points.csv' \
+    '--out m --report m' --resume; do
+    read -ra words <<<"$outputs"
+    expect 2 ww "${train[@]}" "${words[@]}"
+    lacks err 'running on'
+done
+
+expect 0 ww "${train[@]}" --steps 60 --out m.safetensors --json m.json --report m.html
+has err "labels from column 'side'"
+has err 'step 60/60 +loss .* held-out loss .* examples/s .* left'
+has m.json '"test_accuracy": 1'
+has m.json '"step_ms": [0-9]'
+has m.html 'Held-out accuracy'
+lacks m.html 'nan|inf[^o]'
+
+printf 'UP,Across\n3,1003\n3,1058\n' >new.csv
+expect 0 ww predict m.safetensors new.csv --json p.json
+has out $'^new.csv:2\tleft\t[01]\\.'
+has out $'^new.csv:3\tright\t'
+has p.json '"class": "right"'
+expect 0 ww predict m.safetensors - --top-k 2 --checks <points.csv
+has out $'^-:2\tleft\t.*\tright\t'
+has err '100 of the 100'
+expect 2 ww generate m.safetensors
+has err 'use warpwise predict'
+
+# Nothing that goes wrong may cost the checkpoint.
+cp m.safetensors kept
+expect 2 ww "${train[@]}" --out m.safetensors
+has err 'add --resume'
+expect 2 ww train cnn --data points.csv --out m.safetensors --resume
+expect 2 ww "${train[@]}" --out m.safetensors --resume --set width=32
+has err 'cannot become 32'
+expect 1 ww "${train[@]}" --out m.safetensors --force --set optimizer=sgd --set learning_rate=1e30
+has err 'saves nothing more'
+# A limit on a file's size stops a write midway, as a full disk does.
+expect 2 prlimit --fsize=65536 env XDG_STATE_HOME="$scratch" \
+    "$warpwise" "${train[@]}" --steps 1 --set width=2048 --out m.safetensors --force
+has err 'm.safetensors: cannot write it: File too large'
+sed '7s/^[^;]*/x/' points.csv >bad.csv
+expect 2 ww train mlp --data bad.csv --out m.safetensors --force
+has err "bad.csv:7: column 'across' has 'x'"
+expect 0 cmp m.safetensors kept
+
+head -c -1 kept >short
+expect 2 ww predict short new.csv
+has err 'short: it is cut short'
+sed 's/width: 16/width: 64/' kept >lying
+expect 2 ww predict lying new.csv
+has err 'lying: tensor .* its config says'
+expect 2 ww predict points.csv new.csv
+has err 'not a safetensors file'
+
+# The run stops itself before the signal is sent, so it cannot end first, however fast the card.
+# Its progress goes to a pipe that nobody reads yet, which fills.
+long=("${train[@]}" --steps 1000 --set evaluations=1000 --set checkpoint_seconds=0.05)
+interrupt() {
+    rm -f progress
+    mkfifo progress
+    "$warpwise" "${long[@]}" --out "$2" --resume >out 2>progress &
+    local running=$! line
+    exec 3<progress
+    while read -r line <&3 && ! [[ $line == *'step '*/* && -f $2 ]]; do :; done
+    kill "-$1" "$running"
+    cat <&3 >err
+    expect "$3" wait "$running"
+}
+expect 0 ww "${long[@]}" --out whole
+interrupt INT broken 130
+interrupt KILL broken 137
+interrupt TERM broken 143
+expect 0 ww "${long[@]}" --out broken --resume
+has err 'going on from broken'
+expect 0 cmp whole broken
+expect 0 ww "${long[@]}" --out broken --resume
+has err 'raise --epochs or --steps'
