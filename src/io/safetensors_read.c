@@ -176,7 +176,10 @@ static ww_status check_coverage(Safetensors *file, size_t data_start)
 static ww_status open_file(Safetensors *file)
 {
     uint64_t length = 0;
-    WW_TRY(map_file(file));
+    ww_status status = map_file(file);
+    if (!file->mapped) {
+        return status;
+    }
     WW_TRY(parse_header(file, &length));
     file->tensors = calloc(json_object_size(file->header) + 1, sizeof *file->tensors);
     if (!file->tensors) {

@@ -7,13 +7,13 @@
 
 static json_t *entry_of(const StoredTensor *tensor, size_t offset)
 {
+    size_t end = offset + tensor_bytes(tensor);
     json_t *shape = json_array();
     for (int axis = 0; axis < tensor->rank; axis++) {
         json_array_append_new(shape, json_integer(tensor->shape[axis]));
     }
     return json_pack("{s:s, s:o, s:[II]}", "dtype", tensor_type_name(tensor->type), "shape", shape,
-                     "data_offsets", (json_int_t)offset,
-                     (json_int_t)(offset + tensor_bytes(tensor)));
+                     "data_offsets", (json_int_t)offset, (json_int_t)end);
 }
 
 /* Wider types go first in the file, which leaves every tensor aligned to its elements. */

@@ -3,7 +3,7 @@
 # shellcheck source=tests/cli/common.bash
 source "$(dirname "$0")/common.bash"
 small=(--set width=32 --set layers=1 --set batch=8 --set context=8 --set evaluations=1
-    --set learning_rate=0.02)
+    --set learning_rate=0.01)
 
 # Twenty images of 4 x 4, dark and light by turns.
 mkdir idx
@@ -27,7 +27,7 @@ has out $'^white.png\t0\t'
 mkdir texts
 printf 'A fine film, number %d\n' {1..20} >texts/praise.txt
 printf 'What a dull film %d\n%%\n' {1..20} >texts/blame
-expect 0 ww train encoder --data texts --out encoder "${small[@]}" --steps 15
+expect 0 ww train encoder --data texts --out encoder "${small[@]}" --steps 25
 has err '2 classes: blame, praise'
 expect 0 ww predict encoder --text 'a FINE film,' --text 'What a dull one'
 has out $'FINE film,\tpraise\t'
@@ -36,7 +36,7 @@ has out $'dull one\tblame\t'
 printf 'abcde%.0s' {1..200} >cycle.txt
 for model in gru gpt; do
     echo "model: $model" >model.yaml
-    expect 0 ww train model.yaml --data cycle.txt --out $model "${small[@]}" --steps 25 --json t.json
+    expect 0 ww train model.yaml --data cycle.txt --out $model "${small[@]}" --steps 60 --json t.json
     has t.json '"validation_loss": 0\.'
     expect 0 ww generate $model --prompt - --tokens 12 --temperature 0 --json g.json < <(printf abc)
     has out '^abcdeabcdeabcde$'

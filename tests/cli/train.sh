@@ -66,16 +66,18 @@ has err 'lying: tensor .* its config says'
 expect 2 ww predict points.csv new.csv
 has err 'not a safetensors file'
 
-# The run stops itself before the signal is sent, so it cannot end first, however fast the card.
-# Its progress goes to a pipe that nobody reads yet, which fills.
-long=("${train[@]}" --steps 1000 --set evaluations=1000 --set checkpoint_seconds=0.05)
+# These runs save after every few steps, so a signal often comes in mid-write. A card would be
+# done before it came.
+long=("${train[@]}" --sim --steps 400 --set evaluations=50 --set checkpoint_seconds=1e-6)
+
+# interrupt SIGNAL FILE STATUS: sends the signal once the run has shown some progress.
 interrupt() {
     rm -f progress
     mkfifo progress
     "$warpwise" "${long[@]}" --out "$2" --resume >out 2>progress &
     local running=$! line
     exec 3<progress
-    while read -r line <&3 && ! [[ $line == *'step '*/* && -f $2 ]]; do :; done
+    while read -r line <&3 && ! [[ $line == *'step '*/* ]]; do :; done
     kill "-$1" "$running"
     cat <&3 >err
     expect "$3" wait "$running"

@@ -31,7 +31,10 @@ static inline void put_bytes(const char *path, const void *bytes, size_t count)
 {
     remove(path); /* Some file systems wait for the disk when a file is emptied and refilled. */
     FILE *file = fopen(path, "wb");
-    assert_non_null(file);
+    if (!file) {
+        fail_msg("cannot write %s", path);
+        return;
+    }
     assert_int_equal(fwrite(bytes, 1, count, file), count);
     fclose(file);
 }

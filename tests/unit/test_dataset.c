@@ -82,11 +82,12 @@ TEST(a_damaged_idx_file_is_sound_or_refused)
 TEST(the_seed_holds_out_a_share_and_loses_nothing)
 {
     enum { ROWS = 50 };
-    FILE *file = fopen("rows.csv", "w");
+    Buffer text = {0};
     for (int row = 0; row < ROWS; row++) {
-        fprintf(file, "%d,%s\n", row, row < ROWS / 2 ? "low" : "top");
+        buffer_print(&text, "%d,%s\n", row, row < ROWS / 2 ? "low" : "top");
     }
-    fclose(file);
+    put_bytes("rows.csv", text.data, text.bytes);
+    free(text.data);
     uint64_t held[3] = {0};
     for (int run = 0; run < 3; run++) {
         ww_config config = {.model = WW_MLP, .seed = run / 2};

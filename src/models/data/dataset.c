@@ -177,6 +177,9 @@ static ww_status build_stream(Builder *builder)
     WW_TRY(join_files(builder, 0, samples->count, &data->training));
     data->held_out.count = (int64_t)(share * (double)data->training.count);
     data->training.count -= data->held_out.count;
+    if (!data->training.values || data->held_out.count == 0) {
+        return WW_SUCCESS;
+    }
     Buffer end = {0};
     WW_TRY(buffer_append(&end, (int32_t *)data->training.values + data->training.count,
                          data->held_out.count * sizeof(int32_t)));

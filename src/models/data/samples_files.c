@@ -23,7 +23,8 @@ static bool find_labels_beside(const char *images, char labels[PATH_MAX])
     char *contents = strstr(name, "images");
     char *rank = strstr(name, "idx");
     if (contents && rank && rank[3]) {
-        memcpy(contents, "labels", strlen("labels"));
+        size_t at = contents - labels;
+        snprintf(contents, PATH_MAX - at, "labels%s", images + at + strlen("images"));
         rank[3] = '1';
     }
     return contents && rank && access(labels, F_OK) == 0;

@@ -8,6 +8,7 @@ import ctypes
 import importlib
 import importlib.util
 import os
+import random
 import sys
 import tempfile
 from array import array
@@ -24,6 +25,11 @@ PROMPTS = [
     'She said: "it\'s 3.14  naïve\ncafés," 日本語の',
     "The",
 ]
+# Random texts are made of these.
+SPACES = [*" \t\r\n\v\0\x1c\x85\xa0\u180e\u2003\u2028\u200b\ufeff", "  "]
+WORDS = ["'s", "'S", "'ll", "'", "the", "The", "42", "!?", "e\u0301", "<|endoftext|>", "<|"]
+NOT_UTF8 = [b"\xff", b"\xe2\x82", b"\xed\xa0\x80", b"\xc0\xaf"]
+PIECES = [text.encode() for text in [*SPACES, *WORDS, *"½٣éß猫한😀ﬁ"]] + NOT_UTF8
 MARGINS = {"fp16": 0.02, "bf16": 0.15}  # in deviations of the logits
 
 
@@ -66,6 +72,19 @@ def write_random_folder(transformers: Any, folder: str, settings: dict[str, int]
     model.save_pretrained(folder)
 
 
+def check_ids(tokenizer: Any) -> None:
+    draw = random.Random(2027)
+    texts = [b"".join(draw.choices(PIECES, k=draw.randrange(12))) for _ in range(2000)]
+    texts += [piece * 20000 + b"x" for piece in (b" ", b"a", b"1", b"\n ", "猫".encode())]
+    texts.append(Path(__file__).read_bytes())
+    wanted = tokenizer([text.decode(errors="replace") for text in texts], verbose=False).input_ids
+    for text, expected in zip(texts, wanted, strict=True):
+        result = Buffer()
+        call("oracle_encode", text, ctypes.c_size_t(len(text)), ctypes.byref(result))
+        ids = array("i", ctypes.string_at(result.data, result.size)).tolist()
+        assert ids == expected, f"{text[:80]!r} is {ids[:40]}, and not {expected[:40]}"
+
+
 def check(model: Any, tokenizer: Any, precision: str, prompt: str, count: int) -> None:
     tokens, text = generate(prompt, count)
     given = tokenizer(prompt, return_tensors="pt")
@@ -93,6 +112,8 @@ def check_folder(transformers: Any, folder: str, precisions: list[str], count: i
     for precision in precisions:
         call("oracle_open", folder.encode(), f"precision={precision}".encode())
         try:
+            if precision == precisions[0]:
+                check_ids(tokenizer)
             for prompt in PROMPTS:
                 check(model, tokenizer, precision, prompt, count)
             print(f"rung {precision} ok")

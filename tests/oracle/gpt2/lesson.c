@@ -35,10 +35,17 @@ static bool keep_piece(const ww_piece *piece, void *context)
            buffer_append(&text, piece->text, piece->bytes) == WW_SUCCESS;
 }
 
-WW_API ww_status oracle_generate(const char *prompt, size_t bytes, int count, Buffer results[2])
+WW_API ww_status oracle_encode(const char *prompt, size_t bytes, Buffer *result)
 {
     tokens.bytes = text.bytes = 0;
     WW_TRY(tokenizer_encode(tokenizer, prompt, bytes, &tokens));
+    *result = tokens;
+    return WW_SUCCESS;
+}
+
+WW_API ww_status oracle_generate(const char *prompt, size_t bytes, int count, Buffer results[2])
+{
+    WW_TRY(oracle_encode(prompt, bytes, &results[0]));
     ww_generation generation = {prompt, .tokens = count, .on_piece = keep_piece};
     WW_TRY(ww_generate(generator, &generation, NULL));
     results[0] = tokens;
