@@ -36,6 +36,7 @@ bench:
 	bench/simulator
 	bench/kernels
 	bench/layers
+	bench/models
 
 clean:
 	rm -rf build/$(PRESET) compile_commands.json

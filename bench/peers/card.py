@@ -1,6 +1,5 @@
 """Timing on the card, for a worker."""
 
-import os
 from collections.abc import Callable
 from functools import cache
 
@@ -12,7 +11,6 @@ Step = Callable[[], object]
 
 @cache
 def set_up() -> None:
-    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # the other cores have workers of their own
     torch.set_num_threads(1)
     torch.set_default_device("cuda")
     torch.cuda.set_stream(torch.cuda.Stream())  # the default stream cannot be captured

@@ -59,15 +59,22 @@ def call_by_name(module: str, function: str, *arguments: Any) -> Any:
     return getattr(importlib.import_module(module), function)(*arguments)
 
 
+def limit_compilers(count: int) -> None:
+    """PyTorch would start one for every core, and the other workers need theirs."""
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = str(count)
+
+
 class Worker:
     """A process that runs functions of one module, in the order in which they are asked for."""
 
-    def __init__(self, module: str) -> None:
+    def __init__(self, module: str, compilers: int = 1) -> None:
         if not importlib.util.find_spec("torch"):
             print("this needs PyTorch: python3 -m pip install torch", file=sys.stderr)
             sys.exit(CANNOT_RUN)
         self.module = module
-        self.process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        self.process = ProcessPoolExecutor(
+            1, multiprocessing.get_context("spawn"), limit_compilers, (compilers,)
+        )
 
     def start(self, function: str, *arguments: Any) -> Future[Any]:
         return self.process.submit(call_by_name, self.module, function, *arguments)
