@@ -48,6 +48,11 @@ static bool respell(const char *cell, char decimal, char *plain)
 
 bool sheet_number(const char *cell, char decimal, float *value)
 {
+    size_t length = strspn(cell, digits);
+    if (length > 0 && length < 10 && !cell[length]) { /* quickly, for tables of pixels */
+        *value = (float)strtol(cell, NULL, 10);
+        return true;
+    }
     if (strcasecmp(cell, "true") == 0 || strcasecmp(cell, "false") == 0) {
         *value = strlen(cell) == strlen("true");
         return true;

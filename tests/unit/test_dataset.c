@@ -206,10 +206,13 @@ TEST(the_end_of_a_text_is_held_out)
                "\xef\xbb\xbf"
                "abcdef\r\n%\n\xe9",
                14);
-    ww_dataset *data = opened("book.gz", WW_GPT, usual);
-    assert_true(data->vocabulary == 256 && data->training.count == 9 && data->held_out.count == 1);
+    ww_dataset *data = opened("book.gz", WW_GPT, (ww_data_options){.held_out = 0.2});
+    assert_true(data->vocabulary == 256 && data->training.count == 8 && data->held_out.count == 2);
     assert_memory_equal((int32_t *)data->training.values + 5, ((int32_t[]){'f', '\n', '%'}), 12);
-    assert_int_equal(*(int32_t *)data->held_out.values, 0xe9);
+    assert_int_equal(((int32_t *)data->held_out.values)[1], 0xe9);
+    ww_dataset_close(data);
+    data = opened("book.gz", WW_GPT, usual); /* One token alone would measure nothing. */
+    assert_int_equal(data->held_out.count, 0);
     ww_dataset_close(data);
     put_text("blank", " \n");
     assert_not_opened("blank", WW_GRU, "blank: it is empty");

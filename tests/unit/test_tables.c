@@ -73,6 +73,7 @@ TEST(bad_data_gets_its_line)
     assert_refuses("a,label\n1,x\n2,x\n", "two classes");
     assert_refuses("a,label\n", "no rows");
     assert_refuses("", "no rows");
+    assert_refuses("Prose\nwith a comma, here\nand no more\n", "it is not a table");
 }
 
 TEST(what_is_ambiguous_is_asked_for)

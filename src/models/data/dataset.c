@@ -6,6 +6,7 @@
 #include <string.h>
 
 enum { USUAL_WORDS = 20000 };
+enum { LEAST_TOKENS = 2 }; /* of a text: one to read, and one to foresee */
 #define USUAL_HELD_OUT 0.1
 
 /* A model remembers the share, so that a resumed run does not learn what was held out. */
@@ -163,27 +164,34 @@ static ww_status join_files(Builder *builder, int64_t first, int64_t end, Exampl
 }
 
 /* The end of the text is held out. Scattered pieces would each have their neighbours learnt. */
+static ww_status hold_out_end(ww_dataset *data, double share)
+{
+    int64_t count = (int64_t)(share * (double)data->training.count);
+    if (count < LEAST_TOKENS || !data->training.values) {
+        return WW_SUCCESS;
+    }
+    data->training.count -= count;
+    Buffer end = {0};
+    WW_TRY(buffer_append(&end, (int32_t *)data->training.values + data->training.count,
+                         count * sizeof(int32_t)));
+    data->held_out = (Examples){count, end.data};
+    return WW_SUCCESS;
+}
+
 static ww_status build_stream(Builder *builder)
 {
     Samples *samples = &builder->samples;
     ww_dataset *data = builder->data;
     data->kind = DATA_STREAM;
     double share = held_out_share(samples);
+    int64_t first = samples->training_count;
     WW_TRY(finish_encoding(builder));
-    if (samples->training_count) {
-        WW_TRY(join_files(builder, 0, samples->training_count, &data->training));
-        return join_files(builder, samples->training_count, samples->count, &data->held_out);
+    WW_TRY(join_files(builder, 0, first ? first : samples->count, &data->training));
+    WW_TRY(first ? join_files(builder, first, samples->count, &data->held_out)
+                 : hold_out_end(data, share));
+    if (data->training.count < LEAST_TOKENS || (first && data->held_out.count < LEAST_TOKENS)) {
+        return FILE_ERROR(builder->path, "its training or its held-out text has a single token");
     }
-    WW_TRY(join_files(builder, 0, samples->count, &data->training));
-    data->held_out.count = (int64_t)(share * (double)data->training.count);
-    data->training.count -= data->held_out.count;
-    if (!data->training.values || data->held_out.count == 0) {
-        return WW_SUCCESS;
-    }
-    Buffer end = {0};
-    WW_TRY(buffer_append(&end, (int32_t *)data->training.values + data->training.count,
-                         data->held_out.count * sizeof(int32_t)));
-    data->held_out.values = end.data;
     return WW_SUCCESS;
 }
 

@@ -137,9 +137,10 @@ static ww_status read_members(Samples *samples, const char *folder, const String
     if (samples->count == before) {
         return FILE_ERROR(folder, "it holds no %s",
                           is_text_model(kind) ? "text"
-                          : needs_labels      ? "IDX files such as train-images-idx3-ubyte.gz, "
-                                                "no train.csv, and no subfolders of pictures"
-                                              : "PNG or JPEG pictures");
+                          : needs_labels
+                              ? "IDX files such as train-images-idx3-ubyte.gz, "
+                                "no train.csv, and no subfolders of pictures"
+                              : "PNG or JPEG pictures. Name a table or an IDX file itself");
     }
     return passed_over ? buffer_print(&samples->notes, "%s: %lld other files were passed over\n",
                                       folder, (long long)passed_over)

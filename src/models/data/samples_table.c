@@ -125,11 +125,12 @@ static ww_status read_table(TableReader *reader, const char *path, Strings *usua
     const Sheet *sheet = &reader->sheet;
     const Columns *columns = &reader->columns;
     WW_TRY(columns_usual_names(samples, usual_names));
-    WW_TRY(sheet_read(path, samples->options.encoding, usual_names, &reader->sheet));
-    if (sheet->width == 1 && samples->is_for_training) {
+    ww_status status = sheet_read(path, samples->options.encoding, usual_names, &reader->sheet);
+    if (sheet->width == 1 && sheet->all_rows.bytes > 0 && samples->is_for_training) {
         return FILE_ERROR(path, "it is not a table: no commas, semicolons, tabs or bars part its "
-                                "rows into columns");
+                                "rows into columns. Plain text suits a gpt or a gru");
     }
+    WW_TRY(status);
     WW_TRY(columns_choose(samples, sheet, &reader->columns));
     bool is_text = samples->config->model == WW_ENCODER;
     if (!is_text && !reader->decimal) {
