@@ -5,6 +5,7 @@
  * The products' epilogues do the rest of the forward pass. One kernel makes dZ and sums it. */
 #include "kernels/column_sum.cuh"
 #include "kernels/dense_group.h"
+#include "kernels/dense_narrow.h"
 
 #include <warpwise/dense.h>
 #include <warpwise/matmul.h>
@@ -177,6 +178,30 @@ static ww_status check_backward(const char *operation, const ww_dense_args *args
     return ww_check_buffer(operation, "grad_bias", args->grad_bias, WW_F32, true);
 }
 
+/* Its tiles are wide, so the columns must nearly fill them. */
+static bool suits_narrow(const ww_dense_args *args, int64_t depth, int64_t columns)
+{
+    int64_t covered = ww_ceil_div(columns, TILE_COLUMNS) * TILE_COLUMNS;
+    return suits_strips(args) && depth > MOST_NARROW_DEPTH / 2 && depth <= MOST_NARROW_DEPTH &&
+           columns > TILE_COLUMNS && 8 * columns >= 7 * covered &&
+           fills_hopper(strips_for(args->rows));
+}
+
+static bool is_narrow_forward(const ww_dense_args *args)
+{
+    return (!args->activation || args->activation == WW_GELU) && !args->residual &&
+           !args->before_activation && ww_is_aligned(args->bias, WORD_BYTES) &&
+           are_vectors(args->input, args->weight, args->output) &&
+           suits_narrow(args, args->inputs, args->outputs);
+}
+
+static bool is_narrow_backward(const ww_dense_args *args)
+{
+    return !args->previous_activation &&
+           are_vectors(args->grad_output, args->weight, args->grad_input) &&
+           suits_narrow(args, args->outputs, args->inputs);
+}
+
 size_t ww_dense_workspace_bytes(const ww_dense_args *args)
 {
     return check_shape(__func__, args) == WW_SUCCESS ? workspace_for(args) : 0;
@@ -188,6 +213,9 @@ ww_status ww_dense_forward(const ww_dense_args *args, void *workspace, size_t wo
     WW_TRY(check_shape(__func__, args));
     WW_TRY(check_forward(__func__, args));
     WW_TRY(ww_check_workspace(__func__, workspace, workspace_bytes, workspace_for(args)));
+    if (is_narrow_forward(args)) {
+        return launch_narrow(args, false, stream);
+    }
     ww_matmul_args forward = forward_product(args);
     if (!is_bounded(args->activation) || args->residual) {
         return ww_matmul(&forward, workspace, workspace_bytes, stream);
@@ -225,7 +253,9 @@ ww_status ww_dense_backward(const ww_dense_args *args, void *workspace, size_t w
         WW_TRY(launch_column_sum(__func__, bias_sum(args), slope, (float *)rest, stream));
         group.grad_bias = NULL;
     }
-    if (args->grad_input) {
+    if (is_narrow_backward(&group)) {
+        WW_TRY(launch_narrow(&group, true, stream));
+    } else if (args->grad_input) {
         ww_matmul_args backward = input_product(args, grad_sums);
         WW_TRY(ww_matmul(&backward, rest, rest_bytes, stream));
     }

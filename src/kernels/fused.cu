@@ -1,60 +1,24 @@
 /* Chooses between a fused kernel and the calls that it stands for. Anything unusual goes to those,
  * and so it is they that name a bad argument. */
 #include "kernels/fused.h"
-#include "kernels/host.h"
-#include "kernels/matmul_engine.h"
-#include "kernels/units.cuh"
 
 #include <math.h>
 #include <warpwise/column_sum.h>
 
 enum {
-    MOST_ROWS = 65535 * STRIP_ROWS,
-    MOST_COLUMNS = 1 << 20,
-    LEAST_FUSED_CLASSES =
-        4096, /* with fewer, the pass over the scores is as quick as its stand-ins */
+    LEAST_FUSED_CLASSES = 4096, /* with fewer, a pass over the scores is as quick */
+    LEAST_TILED_INPUTS = 136,   /* with fewer, the tiles' epilogues have nothing to hide behind */
     MOST_CHEAP_WIDTH = 384,
     LINE_BYTES = 128,
 };
 
-template <typename... Pointers> static bool are_vectors(Pointers... pointers)
-{
-    return ((pointers && ww_is_aligned(pointers, VECTOR_BYTES)) && ...);
-}
-
-static bool is_count(int64_t count, int64_t most)
-{
-    return count > 0 && count <= most;
-}
-
-static bool has_plain_shape(const ww_dense_args *dense, bool is_transposed = false)
-{
-    return dense->type == WW_BF16 && is_count(dense->rows, MOST_ROWS) &&
-           is_count(dense->inputs, MOST_COLUMNS) && is_count(dense->outputs, MOST_COLUMNS) &&
-           dense->inputs % 8 == 0 && dense->outputs % 8 == 0 &&
-           dense->weight_is_transposed == is_transposed;
-}
-
-/* The tiles are large, so a last wave with few of them costs more than the fusion saves. */
-static bool fills_hopper(int64_t tiles)
-{
-    int64_t at_once = ww_current_device().multiprocessors;
-    return is_count(tiles, INT32_MAX / 2) &&
-           4 * tiles >= 3 * ww_ceil_div(tiles, at_once) * at_once && has_wgmma();
-}
-
-static int64_t strips_of(const ww_layer_norm_args *norm)
-{
-    return ww_ceil_div(norm->rows, STRIP_ROWS);
-}
-
 static bool suits_norm_kernel(const ww_dense_norm_args *args)
 {
     const ww_layer_norm_args *norm = &args->norm;
-    return has_plain_shape(&args->dense) && !args->dense.activation && !norm->residual &&
-           !norm->sum && norm->epsilon >= 0 && are_vectors(norm->weight, norm->bias) &&
+    return suits_strips(&args->dense) && !args->dense.activation && !norm->residual && !norm->sum &&
+           norm->epsilon >= 0 && are_vectors(norm->weight, norm->bias) &&
            ww_is_aligned(norm->statistics, 2 * sizeof(float)) &&
-           fills_hopper(strips_of(norm) * norm_cluster_blocks(norm->columns));
+           fills_hopper(strips_for(norm->rows) * norm_cluster_blocks(norm->columns));
 }
 
 static ww_status check_meeting(const char *operation, const ww_dense_norm_args *args, int64_t width,
@@ -73,7 +37,7 @@ static ww_status check_meeting(const char *operation, const ww_dense_norm_args *
 static ww_column_sum_args sum_of_parts(const ww_layer_norm_args *norm, const void *parts)
 {
     return {.type = WW_F32,
-            .rows = strips_of(norm),
+            .rows = strips_for(norm->rows),
             .columns = 2 * norm->columns,
             .input = parts,
             .stride = 2 * norm->columns,
@@ -83,7 +47,7 @@ static ww_column_sum_args sum_of_parts(const ww_layer_norm_args *norm, const voi
 
 static size_t parts_bytes(const ww_layer_norm_args *norm)
 {
-    return (size_t)(strips_of(norm) * 2 * norm->columns) * sizeof(float);
+    return (size_t)(strips_for(norm->rows) * 2 * norm->columns) * sizeof(float);
 }
 
 static ww_status add_up_parts(const ww_layer_norm_args *norm, void *workspace, size_t bytes,
@@ -164,7 +128,7 @@ static bool suits_pair_kernel(const ww_dense_pair_args *args)
 {
     const ww_dense_args *first = &args->first;
     const ww_dense_args *second = &args->second;
-    return has_plain_shape(first) && has_plain_shape(second) && first->activation == WW_GELU &&
+    return suits_strips(first) && suits_strips(second) && first->activation == WW_GELU &&
            !second->activation && first->inputs == second->outputs &&
            first->inputs >= LEAST_TILED_INPUTS && fills_hopper(tiles_of(first));
 }
@@ -243,7 +207,7 @@ ww_status ww_dense_pair_backward(const ww_dense_pair_args *args, void *workspace
 static bool suits_classifier_kernel(const ww_classifier_args *args)
 {
     const ww_dense_args *head = &args->head;
-    return has_plain_shape(head, true) && !head->activation && !head->previous_activation &&
+    return suits_strips(head, true) && !head->activation && !head->previous_activation &&
            head->inputs >= LEAST_TILED_INPUTS && args->loss.columns >= LEAST_FUSED_CLASSES &&
            args->loss.columns <= head->outputs && fills_hopper(tiles_of(head));
 }

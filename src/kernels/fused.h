@@ -1,15 +1,13 @@
 /* Hopper's kernels for neighbouring layers. Tests call these directly, with few rows. */
 #pragma once
 
-#include "kernels/host.h"
+#include "kernels/strip.h"
 
 #include <warpwise/fused.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-enum { STRIP_ROWS = 128 }; /* that a block works on at once */
 
 /* The blocks that share a row of that width, or zero if there is no kernel for it. */
 int norm_cluster_blocks(int64_t width);
@@ -18,14 +16,6 @@ ww_status launch_dense_norm(const ww_dense_norm_args *args, ww_stream stream);
 
 /* `parts` gets a row for each strip: its part of the weight's gradient, and then of the bias's. */
 ww_status launch_norm_gradients(const ww_dense_norm_args *args, float *parts, ww_stream stream);
-
-/* The other two kernels cut a layer's output into tiles of this width. */
-enum { TILE_COLUMNS = 192, LEAST_TILED_INPUTS = 129 };
-
-static inline int64_t tiles_of(const ww_dense_args *dense)
-{
-    return ww_ceil_div(dense->rows, STRIP_ROWS) * ww_ceil_div(dense->outputs, TILE_COLUMNS);
-}
 
 ww_status launch_pair_gradients(const ww_dense_pair_args *args, ww_stream stream);
 

@@ -1,28 +1,28 @@
 /* The classifier's first product, whose scores leave as exponentials. */
 #include "kernels/fused_classifier.h"
-#include "kernels/fused_tiles.cuh"
+#include "kernels/strip_tiles.cuh"
 
-enum { STAGES = 5, OUTBOXES = 1 };
+enum { BAND_STRIPS = 32 };
 
 typedef struct ExponentialJob {
     CUtensorMap input, weight, output;
     Work work;
     const float *shifts;
     float *row_parts;
-    int rows, classes, slabs, band;
+    int rows, classes, slabs;
 } ExponentialJob;
 
-typedef TileShared<STAGES, OUTBOXES> ExponentialShared;
+typedef TileShared<GROUPS, 5, 1> ExponentialShared;
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
 __device__ inline Place tile_place(const ExponentialJob &job, unsigned tile)
 {
-    Unit unit = unit_at(job.work, tile, job.band);
+    Unit unit = unit_at(job.work, tile, BAND_STRIPS);
     return {(int)unit.tile_column * TILE_COLUMNS, (int)unit.tile_row * STRIP_ROWS};
 }
 
-__device__ void produce_tiles(const ExponentialJob &job, ExponentialShared *shared)
+__device__ void produce_scores(const ExponentialJob &job, ExponentialShared *shared)
 {
     unsigned turn = 0;
 #pragma unroll 1
@@ -30,93 +30,69 @@ __device__ void produce_tiles(const ExponentialJob &job, ExponentialShared *shar
         Place place = tile_place(job, tile);
 #pragma unroll 1
         for (int slab = 0; slab < job.slabs; slab++) {
-            shared->ring.load_slab<true>(turn++, &job.input, &job.weight, place.row, place.column,
-                                         slab * PANEL_ROWS);
+            shared->ring.load_slab<true>(turn++, &job.input, &job.weight, place, slab);
         }
     }
 }
 
-struct ExponentialWarp : TileWarp<STAGES, OUTBOXES> {
+struct ExponentialWarp : TileWarp<ExponentialShared> {
     const ExponentialJob &job;
-    /* Of the tile whose sums are on their way out, and the lane's two rows of it. */
-    Place tile;
-    float shifts[2], totals[2];
 
-    __device__ int row_of(int half) const
+    struct Notes {
+        Place tile;
+        float shifts[2], totals[2]; /* of the lane's two rows */
+    };
+
+    __device__ int row_of(Place tile, int half) const
     {
         return tile.row + warp * CHUNK_ROWS + half * 8 + (int)threadIdx.x % WARP_LANES / QUAD_LANES;
     }
 
-    __device__ void send_exponentials(const TileSums &sums, int chunk)
+    __device__ Notes notes_for(int tile) const
     {
-        Place place = chunk_place(tile, chunk);
-        int classes_left = job.classes - place.column - (int)threadIdx.x % QUAD_LANES * 2;
-        uint16_t *outbox = next_outbox();
-#pragma unroll
-        for (int patch = 0; patch < CHUNK_PATCHES; patch++) {
-            float values[PATCH_SUMS];
-            for (int i = 0; i < PATCH_SUMS; i++) {
-                float score = sums[chunk * CHUNK_SUMS + patch * PATCH_SUMS + i];
-                bool is_class = patch * PATCH_COLUMNS + i / 4 * 8 + i % 2 < classes_left;
-                values[i] = is_class ? quick_exp2(score * TO_BASE_2 - shifts[row_of_sum(i)]) : 0;
-                totals[row_of_sum(i)] += values[i];
-            }
-            write_patch(outbox, patch, values);
-        }
-        send_chunk_to(&job.output, place.row, place.column, outbox);
-        for (int half = 0; chunk == TILE_CHUNKS - 1 && half < 2; half++) {
-            float total = quad_sum(totals[half]);
-            if (threadIdx.x % QUAD_LANES == 0 && row_of(half) < job.rows) {
-                job.row_parts[(int64_t)(tile.column / TILE_COLUMNS) * job.rows + row_of(half)] =
-                    total;
-            }
-        }
-    }
-
-    /* Fills `sums` for that tile, and meanwhile sends off those of the one before. */
-    __device__ void run_tile(unsigned index, TileSums &sums, const TileSums &before)
-    {
-#pragma unroll
-        for (int chunk = 0; chunk < TILE_CHUNKS; chunk++) {
-            multiply<true>(sums, chunk > 0, chunk > 0);
-            if (index != blockIdx.x) {
-                send_exponentials(before, chunk);
-            }
-        }
-        tile = tile_place(job, index);
+        Notes notes = {tile_place(job, blockIdx.x + tile * gridDim.x)};
         for (int half = 0; half < 2; half++) {
-            shifts[half] = job.shifts[min(row_of(half), job.rows - 1)];
-            totals[half] = 0;
+            notes.shifts[half] = job.shifts[min(row_of(notes.tile, half), job.rows - 1)];
         }
-#pragma unroll 1
-        for (int slab = TILE_CHUNKS; slab < job.slabs; slab++) {
-            multiply<true>(sums, true, true);
-        }
-        finish_product(sums);
+        return notes;
     }
 
-    __device__ void send_last(const TileSums &sums)
+    __device__ void multiply_slab(TileSums &sums, int slab)
     {
-#pragma unroll
-        for (int chunk = 0; chunk < TILE_CHUNKS; chunk++) {
-            send_exponentials(sums, chunk);
+        multiply<true>(sums, slab);
+    }
+
+    __device__ void store_totals(const Notes &notes) const
+    {
+        float *parts = job.row_parts + (int64_t)(notes.tile.column / TILE_COLUMNS) * job.rows;
+        for (int half = 0; half < 2; half++) {
+            float total = quad_sum(notes.totals[half]);
+            if (threadIdx.x % QUAD_LANES == 0 && row_of(notes.tile, half) < job.rows) {
+                parts[row_of(notes.tile, half)] = total;
+            }
         }
     }
 
-    __device__ void run()
+    __device__ void finish_patch(const TileSums &sums, Notes &notes, int patch)
     {
-        TileSums even = {};
-        TileSums odd = {};
-#pragma unroll 1
-        for (unsigned index = blockIdx.x;; index += 2 * gridDim.x) {
-            run_tile(index, even, odd);
-            if (index + gridDim.x >= job.work.units) {
-                return send_last(even);
+        float values[PATCH_SUMS];
+        for (int i = 0; i < PATCH_SUMS; i++) {
+            float score = sums[patch * PATCH_SUMS + i];
+            values[i] = quick_exp2(score * TO_BASE_2 - notes.shifts[row_of_sum(i)]);
+        }
+        int classes_left = job.classes - notes.tile.column - patch * PATCH_COLUMNS;
+        if (classes_left < PATCH_COLUMNS) {
+            for (int i = 0; i < PATCH_SUMS; i++) {
+                int column = i / 4 * 8 + (int)threadIdx.x % QUAD_LANES * 2 + i % 2;
+                values[i] = copy_of(column < classes_left ? values[i] : 0);
             }
-            run_tile(index + gridDim.x, odd, even);
-            if (index + 2 * gridDim.x >= job.work.units) {
-                return send_last(odd);
-            }
+        }
+        for (int i = 0; i < PATCH_SUMS; i++) {
+            notes.totals[row_of_sum(i)] += values[i];
+        }
+        send_patch(&job.output, notes.tile, patch, values, EVICT_FIRST);
+        if (patch == TILE_CHUNKS * CHUNK_PATCHES - 1) {
+            store_totals(notes);
         }
     }
 };
@@ -134,13 +110,13 @@ __global__ void __launch_bounds__(BLOCK_THREADS, 1)
     if (warp >= STRIP_WARPS) {
         shrink_registers<40>();
         if (threadIdx.x == STRIP_THREADS) {
-            produce_tiles(job, shared);
+            produce_scores(job, shared);
         }
     } else {
         grow_registers<232>();
         ExponentialWarp own = {{shared, warp}, job};
-        own.run();
-        wait_for_sent_chunks<0>();
+        unsigned tiles = ((unsigned)job.work.units - blockIdx.x - 1) / gridDim.x + 1;
+        alternate_tiles(own, (int)tiles, job.slabs);
     }
 #endif
 }
@@ -157,7 +133,6 @@ ww_status launch_exponentials(const ww_classifier_args *args, const float *shift
         .rows = (int)head->rows,
         .classes = (int)args->loss.columns,
         .slabs = (int)ww_ceil_div(head->inputs, PANEL_ROWS),
-        .band = 32,
     };
     WW_TRY(map_matrix(head->input, head->rows, head->inputs, PANEL_ROWS, &job.input));
     WW_TRY(map_matrix(head->weight, head->outputs, head->inputs, PANEL_ROWS, &job.weight));

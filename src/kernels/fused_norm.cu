@@ -4,23 +4,10 @@
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
-/* The sums start from the bias, while the first slab is still on its way. */
-template <int PANELS> __device__ void start_from_bias(NormWarp<PANELS> &own)
-{
-    const uint32_t *words =
-        (const uint32_t *)(own.job.dense_bias + own.first_column()) + threadIdx.x % QUAD_LANES;
-#pragma unroll
-    for (int eight = 0; eight < 2 * own.PATCHES; eight++) {
-        float *sums = own.patch_sums(eight / 2) + eight % 2 * 4;
-        widen_word<__nv_bfloat16>(words[eight * QUAD_LANES], sums);
-        sums[2] = sums[0];
-        sums[3] = sums[1];
-    }
-}
-
 /* Sends the sum on its way, and gives the mean of each of the lane's rows within this block. */
 template <int PANELS> __device__ void add_residual(NormWarp<PANELS> &own, float means[2])
 {
+    const float2 *biases = &own.shared->dense_bias[threadIdx.x % QUAD_LANES];
     float totals[2] = {};
 #pragma unroll
     for (int c = 0; c < PANELS; c++) {
@@ -31,7 +18,8 @@ template <int PANELS> __device__ void add_residual(NormWarp<PANELS> &own, float 
             float residual[PATCH_SUMS];
             read_patch(chunk, patch, residual);
             for (int i = 0; i < PATCH_SUMS; i++) {
-                sums[i] += residual[i];
+                float2 bias = biases[(c * CHUNK_PATCHES + patch) * 8 + i / 4 * 4];
+                sums[i] += residual[i] + (i % 2 ? bias.y : bias.x);
             }
             write_patch(chunk, patch, sums);
             for (int i = 0; i < PATCH_SUMS; i++) {
@@ -110,9 +98,8 @@ template <int PANELS> __device__ void normalise_rows(NormWarp<PANELS> &own, floa
 
 template <int PANELS> __device__ void run_forward(NormWarp<PANELS> &own)
 {
-    own.stage_parameters();
-    start_from_bias(own);
     own.template multiply<false>();
+    own.wait_for_parameters();
     float means[2];
     add_residual(own, means);
     normalise_rows(own, find_moments(own, means));
@@ -269,11 +256,13 @@ template <int PANELS> __device__ void run_backward(NormWarp<PANELS> &own)
     float2 rows[2];
     for (int half = 0; half < 2; half++) {
         int row = own.first_row() + half * 8 + (int)threadIdx.x % WARP_LANES / QUAD_LANES;
-        float2 statistics = own.job.statistics[min(row, own.job.rows - 1)];
-        rows[half] = {statistics.y, -statistics.x * statistics.y};
+        rows[half] = own.job.statistics[min(row, own.job.rows - 1)];
     }
-    own.stage_parameters();
     own.template multiply<true>();
+    own.wait_for_parameters();
+    for (int half = 0; half < 2; half++) {
+        rows[half] = {rows[half].y, -rows[half].x * rows[half].y};
+    }
     send_input_gradient(own, rows, weigh_gradient(own, rows));
     if (own.job.rewrites_output) {
         rewrite_output(own, rows);
@@ -297,6 +286,8 @@ __global__ void __launch_bounds__(BLOCK_THREADS, 1)
         shrink_registers<24>();
         if (threadIdx.x == STRIP_THREADS) {
             produce_strip<PANELS, IS_BACKWARD>(job, shared);
+        } else if (warp > STRIP_WARPS) {
+            stage_parameters(job, shared);
         }
     } else {
         grow_registers<240>();
@@ -325,14 +316,13 @@ int norm_cluster_blocks(int64_t width)
 
 static NormJob job_for(const ww_layer_norm_args *norm, int64_t depth, int tails)
 {
-    return {.weight = (const __nv_bfloat16 *)norm->weight,
-            .bias = (const __nv_bfloat16 *)norm->bias,
+    return {.weight = (const uint32_t *)norm->weight,
+            .bias = (const uint32_t *)norm->bias,
             .statistics = (float2 *)norm->statistics,
             .rows = (int)norm->rows,
             .width = (int)norm->columns,
             .slabs = (int)ww_ceil_div(depth, PANEL_ROWS),
             .tail_count = tails,
-            .prefetch_rate = 2,
             .epsilon = norm->epsilon ? norm->epsilon : WW_LAYER_NORM_EPSILON,
             .rewrites_output = norm->rewrites_output};
 }
@@ -353,7 +343,7 @@ ww_status launch_dense_norm(const ww_dense_norm_args *args, ww_stream stream)
 {
     const ww_dense_args *dense = &args->dense;
     NormJob job = job_for(&args->norm, dense->inputs, 1);
-    job.dense_bias = (const __nv_bfloat16 *)dense->bias;
+    job.dense_bias = (const uint32_t *)dense->bias;
     WW_TRY(map_matrix(dense->input, job.rows, dense->inputs, PANEL_ROWS, &job.a));
     WW_TRY(map_matrix(dense->weight, dense->inputs, job.width, PANEL_ROWS, &job.b));
     WW_TRY(map_matrix(dense->residual, job.rows, job.width, PANEL_ROWS, &job.tails[0]));

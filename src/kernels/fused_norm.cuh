@@ -3,20 +3,26 @@
  * that both directions have in common. */
 #pragma once
 
-#include "kernels/fused_strip.cuh"
+#include "kernels/fused.h"
 #include "kernels/ptx_cluster.cuh"
+#include "kernels/strip.cuh"
 
-enum { NORM_STAGES = 3, MOST_CLUSTER_BLOCKS = 4, MOST_TAILS = 2 };
+enum {
+    NORM_STAGES = 3,
+    MOST_CLUSTER_BLOCKS = 4,
+    MOST_TAILS = 2,
+    STAGING_THREADS = WARPGROUP_THREADS - WARP_LANES
+};
 
 typedef struct NormJob {
     CUtensorMap a, b;
     /* Matrices of the result's shape, which come through the ring after the last slab. */
     CUtensorMap tails[MOST_TAILS];
     CUtensorMap results[MOST_TAILS]; /* each is written over its tail, and sent from there */
-    const __nv_bfloat16 *dense_bias, *weight, *bias;
+    const uint32_t *dense_bias, *weight, *bias; /* in pairs */
     float2 *statistics;
     float *parts;
-    int rows, width, slabs, tail_count, prefetch_rate;
+    int rows, width, slabs, tail_count;
     float epsilon;
     bool rewrites_output;
 } NormJob;
@@ -25,8 +31,9 @@ template <int PANELS> struct NormShared {
     static constexpr int COLUMNS = PANELS * PANEL_ROWS;
     StripRing<GROUPS + PANELS, NORM_STAGES> ring;
     float4 parameters[COLUMNS / 2]; /* two columns' weights, and their biases */
+    float2 dense_bias[COLUMNS / 2];
     float4 of_blocks[STRIP_WARPS][MOST_CLUSTER_BLOCKS][WARP_LANES / QUAD_LANES];
-    Mbarrier exchanged[STRIP_WARPS];
+    Mbarrier exchanged[STRIP_WARPS], has_parameters;
     float column_sums[STRIP_WARPS][2][COLUMNS]; /* of the backward pass */
 };
 
@@ -100,14 +107,9 @@ template <int PANELS> struct NormWarp {
         }
     }
 
-    __device__ void stage_parameters()
+    __device__ void wait_for_parameters()
     {
-        if (threadIdx.x < COLUMNS / 2) {
-            int column = first_column() + 2 * (int)threadIdx.x;
-            shared->parameters[threadIdx.x] = make_float4(
-                job.weight[column], job.weight[column + 1], job.bias[column], job.bias[column + 1]);
-        }
-        sync_some(1, STRIP_THREADS);
+        mbarrier_wait(&shared->has_parameters, 0);
     }
 
     /* Gives every block of the cluster this one's four numbers for the lane's two rows. Block b's
@@ -140,18 +142,11 @@ __device__ void produce_strip(const NormJob &job, NormShared<PANELS> *shared)
 {
     const int stage_panels = GROUPS + PANELS;
     int panels = job.tail_count * PANELS * GROUPS;
-    Place first = tail_place<PANELS>(0);
-    int prefetched = 0;
+    /* The last columns of A come first: the kernel before wrote them last, so L2 may have them. */
 #pragma unroll 1
-    for (int slab = 0; slab < job.slabs; slab++) {
-        shared->ring.template load_slab<B_ALONG_K>(slab, &job.a, &job.b, first.row, first.column,
-                                                   slab * PANEL_ROWS);
-        /* The tails have no room in the ring yet, so the last slabs bring them as far as L2. */
-#pragma unroll 1
-        for (; prefetched < panels - (job.slabs - 1 - slab) * job.prefetch_rate; prefetched++) {
-            tma_prefetch(&job.tails[prefetched / (PANELS * GROUPS)],
-                         tail_place<PANELS>(prefetched));
-        }
+    for (int turn = 0; turn < job.slabs; turn++) {
+        shared->ring.template load_slab<B_ALONG_K>(turn, &job.a, &job.b, tail_place<PANELS>(0),
+                                                   job.slabs - 1 - turn, EVICT_FIRST);
     }
 #pragma unroll 1
     for (int panel = 0; panel < panels; panel++) {
@@ -159,10 +154,27 @@ __device__ void produce_strip(const NormJob &job, NormShared<PANELS> *shared)
         if (panel % stage_panels == 0) {
             shared->ring.claim(turn, min(stage_panels, panels - panel));
         }
-        Place place = tail_place<PANELS>(panel);
         shared->ring.load(turn, panel % stage_panels, &job.tails[panel / (PANELS * GROUPS)],
-                          place.row, place.column);
+                          tail_place<PANELS>(panel), EVICT_FIRST);
     }
+}
+
+/* By the three warps that the producer's warpgroup has to spare. */
+template <int PANELS>
+__device__ void stage_parameters(const NormJob &job, NormShared<PANELS> *shared)
+{
+    const int pairs = PANELS * PANEL_ROWS / 2;
+#pragma unroll 1
+    for (int pair = BLOCK_THREADS - 1 - (int)threadIdx.x; pair < pairs; pair += STAGING_THREADS) {
+        int word = (int)blockIdx.x * pairs + pair;
+        float values[6];
+        widen_word<__nv_bfloat16>(job.weight[word], &values[0]);
+        widen_word<__nv_bfloat16>(job.bias[word], &values[2]);
+        widen_word<__nv_bfloat16>(job.dense_bias ? job.dense_bias[word] : 0, &values[4]);
+        shared->parameters[pair] = make_float4(values[0], values[1], values[2], values[3]);
+        shared->dense_bias[pair] = make_float2(values[4], values[5]);
+    }
+    mbarrier_arrive(&shared->has_parameters);
 }
 
 template <int PANELS> __device__ void start_strip(const NormJob &job, NormShared<PANELS> *shared)
@@ -172,6 +184,9 @@ template <int PANELS> __device__ void start_strip(const NormJob &job, NormShared
         prefetch_tensor_map(&job.b);
     }
     shared->ring.set_up();
+    if (threadIdx.x == 0) {
+        mbarrier_init(&shared->has_parameters, STAGING_THREADS);
+    }
     if (threadIdx.x < STRIP_WARPS) {
         mbarrier_init(&shared->exchanged[threadIdx.x], 1);
     }

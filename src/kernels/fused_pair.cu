@@ -5,17 +5,16 @@
  *
  * H and the slope are worked out while the tensor cores are busy with the second product. */
 #include "kernels/activation.cuh"
-#include "kernels/fused_tiles.cuh"
-
-enum { STAGES = 4, OUTBOXES = 4 };
+#include "kernels/fused.h"
+#include "kernels/strip_tiles.cuh"
 
 typedef struct PairJob {
     CUtensorMap input, first_weight, grad_output, second_weight, hidden, grad_hidden;
     const uint32_t *bias; /* in pairs */
-    int columns, slabs, tiles_across, tiles, tiles_each;
+    int columns, slabs, tiles_across, tiles;
 } PairJob;
 
-typedef TileShared<STAGES, OUTBOXES> PairShared;
+typedef TileShared<GROUPS, 4, 4> PairShared;
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
@@ -24,107 +23,77 @@ __device__ inline float rough_gelu_with_slope(float x, float *slope)
 {
     float gate = gelu_gate<true>(x);
     float value = x * gate;
-    float rate = GELU_LINEAR + 3 * GELU_CUBIC * fminf(x * x, 1e4f); /* never infinity times zero */
+    float rate = GELU_LINEAR + 3 * GELU_CUBIC * (x * x);
     *slope = gate + (value - value * gate) * rate;
     return value;
 }
 
-/* A block's tiles follow each other along a strip, whose two operands then stay in L2. */
+/* A strip's tiles go to neighbouring blocks, which read its two operands at the same time. One
+ * block that took them in turn would find those pushed out of L2 by all that is written meanwhile.
+ */
 __device__ inline Place tile_place(const PairJob &job, int tile)
 {
     return {tile % job.tiles_across * TILE_COLUMNS, tile / job.tiles_across * STRIP_ROWS};
 }
 
-__device__ void produce_tiles(const PairJob &job, PairShared *shared, int first, int end)
+__device__ void produce_pairs(const PairJob &job, PairShared *shared)
 {
     unsigned turn = 0;
 #pragma unroll 1
-    for (int tile = first; tile < end; tile++) {
+    for (int tile = (int)blockIdx.x; tile < job.tiles; tile += (int)gridDim.x) {
         Place place = tile_place(job, tile);
 #pragma unroll 1
         for (int slab = 0; slab < job.slabs; slab++) {
-            shared->ring.load_slab<false>(turn++, &job.input, &job.first_weight, place.row,
-                                          place.column, slab * PANEL_ROWS);
+            shared->ring.load_slab<false>(turn++, &job.input, &job.first_weight, place, slab);
         }
 #pragma unroll 1
         for (int slab = 0; slab < job.slabs; slab++) {
-            shared->ring.load_slab<true>(turn++, &job.grad_output, &job.second_weight, place.row,
-                                         place.column, slab * PANEL_ROWS);
+            shared->ring.load_slab<true>(turn++, &job.grad_output, &job.second_weight, place, slab);
         }
     }
 }
 
-struct PairWarp : TileWarp<STAGES, OUTBOXES> {
+struct PairWarp : TileWarp<PairShared> {
     const PairJob &job;
 
-    /* Sends a chunk of H, and leaves the slopes in place of Z.
-     * Lane l has columns 2 l and 2 l + 1 of the bias. */
-    __device__ void activate_chunk(float *sums, uint32_t bias, Place place)
+    /* Sends a piece of H, and leaves the slopes in place of Z. */
+    __device__ void activate_piece(TileSums &sums, const TileBias &bias, Place tile, int piece)
     {
-        uint16_t *outbox = next_outbox();
 #pragma unroll
-        for (int patch = 0; patch < CHUNK_PATCHES; patch++) {
-            float biases[4];
-            for (int pair = 0; pair < 2; pair++) {
-                int lane = patch * 8 + pair * 4 + (int)threadIdx.x % QUAD_LANES;
-                widen_word<__nv_bfloat16>(__shfl_sync(0xffffffff, bias, lane), &biases[2 * pair]);
-            }
+        for (int patch = piece * PIECE_PATCHES; patch < (piece + 1) * PIECE_PATCHES; patch++) {
+            float (&slopes)[PATCH_SUMS] = *(float (*)[PATCH_SUMS]) & sums[patch * PATCH_SUMS];
             float values[PATCH_SUMS];
+            with_bias(sums, bias, patch, values);
             for (int i = 0; i < PATCH_SUMS; i++) {
-                float z = sums[patch * PATCH_SUMS + i] + biases[column_of_sum(i)];
-                values[i] = rough_gelu_with_slope(z, &sums[patch * PATCH_SUMS + i]);
+                values[i] = rough_gelu_with_slope(values[i], &slopes[i]);
             }
-            /* Or the slopes would be left for later, and all that they need kept until then. */
-            pin_registers(*(float (*)[PATCH_SUMS]) & sums[patch * PATCH_SUMS]);
-            write_patch(outbox, patch, values);
+            pin_registers(slopes); /* or they would be left for later, and their terms kept */
+            send_patch(&job.hidden, tile, patch, values, EVICT_FIRST);
         }
-        send_chunk_to(&job.hidden, place.row, place.column, outbox);
-    }
-
-    __device__ void send_gradient(const float *sums, const float *slopes, Place place)
-    {
-        uint16_t *outbox = next_outbox();
-#pragma unroll
-        for (int patch = 0; patch < CHUNK_PATCHES; patch++) {
-            float values[PATCH_SUMS];
-            for (int i = 0; i < PATCH_SUMS; i++) {
-                values[i] = sums[patch * PATCH_SUMS + i] * slopes[patch * PATCH_SUMS + i];
-            }
-            write_patch(outbox, patch, values);
-        }
-        send_chunk_to(&job.grad_hidden, place.row, place.column, outbox);
     }
 
     __device__ void run_tile(Place tile)
     {
-        uint32_t biases[TILE_CHUNKS];
-#pragma unroll
-        for (int chunk = 0; chunk < TILE_CHUNKS; chunk++) {
-            int column = chunk_place(tile, chunk).column + (int)threadIdx.x % WARP_LANES * 2;
-            biases[chunk] = column < job.columns ? job.bias[column / 2] : 0;
-        }
+        TileBias bias = load_tile_bias(job.bias, tile.column, job.columns);
         TileSums before = {}; /* unset, it would seem to need the last tile's values kept */
         TileSums gradient;
         pin_registers(before);
 #pragma unroll 1
         for (int slab = 0; slab < job.slabs; slab++) {
-            multiply<false>(before, true, slab > 0);
+            multiply<false>(before, slab);
         }
         finish_product(before);
-#pragma unroll
-        for (int chunk = 0; chunk < TILE_CHUNKS; chunk++) {
-            multiply<true>(gradient, chunk > 0, chunk > 0);
-            activate_chunk(&before[chunk * CHUNK_SUMS], biases[chunk], chunk_place(tile, chunk));
-        }
-#pragma unroll 1
-        for (int slab = TILE_CHUNKS; slab < job.slabs; slab++) {
-            multiply<true>(gradient, true, true);
-        }
+        multiply_beside(
+            job.slabs, [&](int slab) { multiply<true>(gradient, slab); },
+            [&](int piece) { activate_piece(before, bias, tile, piece); });
         finish_product(gradient);
 #pragma unroll
-        for (int chunk = 0; chunk < TILE_CHUNKS; chunk++) {
-            send_gradient(&gradient[chunk * CHUNK_SUMS], &before[chunk * CHUNK_SUMS],
-                          chunk_place(tile, chunk));
+        for (int patch = 0; patch < TILE_CHUNKS * CHUNK_PATCHES; patch++) {
+            float values[PATCH_SUMS];
+            for (int i = 0; i < PATCH_SUMS; i++) {
+                values[i] = gradient[patch * PATCH_SUMS + i] * before[patch * PATCH_SUMS + i];
+            }
+            send_patch(&job.grad_hidden, tile, patch, values);
         }
     }
 };
@@ -138,19 +107,17 @@ __global__ void __launch_bounds__(BLOCK_THREADS, 1)
     extern __shared__ __align__(1024) char memory[]; /* the swizzle goes by address */
     PairShared *shared = (PairShared *)memory;
     int warp = warp_of_block();
-    int first = (int)blockIdx.x * job.tiles_each;
-    int end = min(first + job.tiles_each, job.tiles);
     start_tiles(shared, &job.input, &job.first_weight);
     if (warp >= STRIP_WARPS) {
-        shrink_registers<24>();
+        shrink_registers<40>();
         if (threadIdx.x == STRIP_THREADS) {
-            produce_tiles(job, shared, first, end);
+            produce_pairs(job, shared);
         }
     } else {
-        grow_registers<240>();
+        grow_registers<232>();
         PairWarp own = {{shared, warp}, job};
 #pragma unroll 1
-        for (int tile = first; tile < end; tile++) {
+        for (int tile = (int)blockIdx.x; tile < job.tiles; tile += (int)gridDim.x) {
             own.run_tile(tile_place(job, tile));
         }
         wait_for_sent_chunks<0>();
@@ -169,14 +136,14 @@ ww_status launch_pair_gradients(const ww_dense_pair_args *args, ww_stream stream
                    .slabs = (int)ww_ceil_div(width, PANEL_ROWS),
                    .tiles_across = (int)ww_ceil_div(first->outputs, TILE_COLUMNS),
                    .tiles = (int)tiles_of(first)};
-    job.tiles_each = (int)ww_ceil_div(job.tiles, ww_current_device().multiprocessors);
+    int64_t waves = ww_ceil_div(job.tiles, ww_current_device().multiprocessors);
     WW_TRY(map_matrix(first->input, rows, width, PANEL_ROWS, &job.input));
     WW_TRY(map_matrix(first->weight, width, job.columns, PANEL_ROWS, &job.first_weight));
     WW_TRY(map_matrix(second->grad_output, rows, width, PANEL_ROWS, &job.grad_output));
     WW_TRY(map_matrix(second->weight, job.columns, width, PANEL_ROWS, &job.second_weight));
     WW_TRY(map_matrix(first->output, rows, job.columns, CHUNK_ROWS, &job.hidden));
     WW_TRY(map_matrix(second->grad_input, rows, job.columns, CHUNK_ROWS, &job.grad_hidden));
-    unsigned blocks = (unsigned)ww_ceil_div(job.tiles, job.tiles_each);
+    unsigned blocks = (unsigned)ww_ceil_div(job.tiles, waves);
     Launch launch = {"ww_dense_pair_backward", blocks, BLOCK_THREADS,
                      sizeof(PairShared),       stream, true};
     return launch_kernel(launch, pair_gradients, job);

@@ -68,7 +68,7 @@ static void suit_a_card(ww_config *config)
         config->context = 128;
         config->dropout = 0.1f;
         config->learning_rate = 1e-3f;
-        config->epochs = 4;
+        config->epochs = 3;
         break;
     }
 }

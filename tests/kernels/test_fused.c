@@ -4,6 +4,7 @@
  * Library: fused cross_entropy dense layer_norm activation column_sum matmul
  */
 #define _GNU_SOURCE
+#include "kernels/dense_narrow.h"
 #include "kernels/fused.h"
 #include "sim/control.h"
 #include "support.h"
@@ -196,6 +197,45 @@ static void check_pair(Shape shape)
     free_arrays();
 }
 
+/* The plain calls take this kernel for many rows, so there ww_matmul is the judge. */
+static void check_narrow(Shape shape, ww_activation activation)
+{
+    int64_t count = shape.rows * shape.width;
+    Array *left = given(WW_BF16, shape.rows * shape.depth, 1, 0);
+    Array *weight = given(WW_BF16, shape.depth * shape.width, 0.3f, 0);
+    Array *bias = given(WW_BF16, shape.width, 1, 0);
+    for (int is_backward = 0; is_backward < 2; is_backward++) {
+        Array *result = two_results(WW_BF16, count);
+        ww_matmul_args product = {
+            WW_BF16,
+            shape.rows,
+            shape.width,
+            shape.depth,
+            {left->device, shape.depth},
+            {weight->device, is_backward ? shape.depth : shape.width, is_backward},
+            result[0].device,
+            shape.width};
+        product.bias = is_backward ? NULL : bias->device;
+        product.activation = is_backward ? WW_IDENTITY : activation;
+        assert_runs(ww_matmul(&product, workspace, WORKSPACE_BYTES, NULL));
+
+        ww_dense_args args = {WW_BF16,
+                              shape.rows,
+                              is_backward ? shape.width : shape.depth,
+                              is_backward ? shape.depth : shape.width,
+                              .weight = weight->device,
+                              .bias = product.bias,
+                              .activation = product.activation};
+        args.input = args.grad_output = left->device;
+        args.output = args.grad_input = result[1].device;
+        assert_runs(shape.is_direct ? launch_narrow(&args, is_backward, NULL)
+                    : is_backward   ? ww_dense_backward(&args, workspace, WORKSPACE_BYTES, NULL)
+                                    : ww_dense_forward(&args, workspace, WORKSPACE_BYTES, NULL));
+        assert_alike(is_backward ? "grad_input" : "output", result, 1.0 / 128);
+    }
+    free_arrays();
+}
+
 /* The last row is so sure of a wrong class that its exponentials overflow. */
 static void check_classifier(Shape shape)
 {
@@ -282,6 +322,8 @@ static void hoppers_kernels_take_every_width(void **state)
     check_pair((Shape){WW_BF16, 3, 328, 8, true});
     check_classifier((Shape){WW_BF16, 140, 136, 397, true});
     check_classifier((Shape){WW_BF16, 3, 328, 192, true});
+    check_narrow((Shape){WW_BF16, 133, 392, 384, true}, WW_GELU);
+    check_narrow((Shape){WW_BF16, 5, 200, 72, true}, WW_IDENTITY);
 }
 
 /* Enough strips for the public calls to choose the kernels, and for a block to take two tiles. */
@@ -297,6 +339,7 @@ static void many_rows_get_the_kernels(void **state)
     check_norm_backward((Shape){WW_BF16, 16000, 256, 8});
     check_pair((Shape){WW_BF16, 8001, 136, 760});
     check_classifier((Shape){WW_BF16, 2001, 136, 4500});
+    check_narrow((Shape){WW_BF16, 15001, 568, 200}, WW_GELU);
 }
 
 static void names_a_bad_argument(void **state)

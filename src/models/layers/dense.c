@@ -125,6 +125,18 @@ static bool can_wait(const Pass *pass, const Layer *layer)
            rows_of(pass, earlier) == rows_of(pass, layer);
 }
 
+/* Such a launch gains nothing from a second stream, where it would hold its memory for longer. */
+static bool waiting_fill_the_card(const Pass *pass)
+{
+    const double many_multiply_adds = 1e10;
+    double multiply_adds = 0;
+    for (int i = 0; i < pass->waiting_count; i++) {
+        const Layer *layer = pass->waiting[i];
+        multiply_adds += (double)rows_of(pass, layer) * (double)layer->weight->about.count;
+    }
+    return pass->waiting_count > 1 && multiply_adds > many_multiply_adds;
+}
+
 void dense_backward(Pass *pass, Layer *layer)
 {
     if (layer->residual) {
@@ -139,7 +151,12 @@ void dense_backward(Pass *pass, Layer *layer)
         return;
     }
     find_input_gradient(pass, layer);
-    if (!can_wait(pass, layer)) {
+    if (can_wait(pass, layer)) {
+        return;
+    }
+    if (waiting_fill_the_card(pass)) {
+        find_waiting_gradients(pass);
+    } else {
         begin_aside(pass);
         find_waiting_gradients(pass);
         end_aside(pass);

@@ -36,8 +36,8 @@ static void forward(Pass *pass, Layer *layer)
 
 static void backward(Pass *pass, Layer *layer)
 {
-    if (layer->shares_weight && pass->model->config.layers == 0) {
-        wait_for_aside(pass); /* for the head's part of the gradient, as any block would have */
+    if (layer->shares_weight && !pass->model->config.fuse) {
+        wait_for_aside(pass); /* where the head's part of the table's gradient went */
     }
     if (layer->parameters[POSITIONS]) {
         ww_embedding_args positions = sizes_of(pass, layer);

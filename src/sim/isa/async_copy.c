@@ -74,6 +74,13 @@ static void proxy_fence(Warp *warp, const Instruction *in)
     NOTIFY(warp->launch, proxy_fence, warp);
 }
 
+/* A policy only advises L2, which is not simulated. */
+static void create_policy(Warp *warp, const Instruction *in)
+{
+    operand_fill(warp->frame, &in->operands[0], 0, warp->mask);
+}
+
+#define EVICTION "L2::evict_first|L2::evict_last|L2::evict_normal|L2::evict_unchanged"
 #define COPY "async ca|cg shared|shared::cta global L2::cache_hint? L2::64B|L2::128B|L2::256B?"
 #define BULK "async bulk L2::cache_hint? "
 #define TENSOR BULK "tensor 1d|2d|3d|4d|5d tile? "
@@ -104,6 +111,7 @@ const Row async_copy_rows[] = {
     {"cp", "", TENSOR STORE REDUCE, "gax?", bulk_store, FLOW_MEMORY},
     {"cp", "", BULK "prefetch L2 global", "acx?", do_nothing},
     {"cp", "", TENSOR "prefetch L2 global", "gx?", do_nothing},
+    {"createpolicy", "b64", "fractional " EVICTION, "T", create_policy},
     {"prefetch", "", "const|param? tensormap", "a", do_nothing},
     {"fence", "", "proxy async shared::cta|shared::cluster?", "", proxy_fence},
     /* The race check asks for none of these. */

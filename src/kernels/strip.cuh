@@ -1,12 +1,13 @@
-/* What the fused kernels share. A block works on a strip of 128 rows, in bf16. One thread has TMA
- * fill a ring of stages, and two warpgroups multiply 64 rows each. A warp ends up with the sums of
- * 16 rows, and a lane with two columns of every eight, in two rows that are eight apart. */
+/* What the fused kernels and dense_narrow.cu share. A block works on a strip of 128 rows, in bf16.
+ * One thread has TMA fill a ring of stages, and two warpgroups multiply 64 rows each. A warp ends
+ * up with the sums of 16 rows, and a lane with two columns of every eight, in two rows that are
+ * eight apart. */
 #pragma once
 
-#include "kernels/fused.h"
 #include "kernels/launch.cuh"
 #include "kernels/matmul_wgmma_panel.cuh"
 #include "kernels/ptx_tma.cuh"
+#include "kernels/strip.h"
 #include "kernels/tensor_map.h"
 #include "kernels/vectors.cuh"
 
@@ -30,12 +31,43 @@ static inline ww_status map_matrix(const void *data, int64_t rows, int64_t colum
     return data ? ww_map_tensor("ww_dense", tensor, map) : WW_SUCCESS;
 }
 
-/* Brings a box as far as L2. */
-__device__ inline void tma_prefetch(const CUtensorMap *map, Place place)
+/* L2 holds a fraction of what a layer moves. What will not be read again soon should make way. */
+typedef enum Eviction { EVICT_AS_USUAL, EVICT_FIRST } Eviction;
+
+__device__ inline uint64_t policy_of_evicting_first(void)
 {
-    asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];"
+    uint64_t policy;
+    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+    return policy;
+}
+
+__device__ inline void tma_load(void *to, const CUtensorMap *map, Place place, Mbarrier *barrier,
+                                Eviction eviction)
+{
+    if (eviction == EVICT_AS_USUAL) {
+        return tma_load(to, map, place, barrier);
+    }
+    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                 ".L2::cache_hint [%0], [%1, {%2, %3, %4}], [%5], %6;"
                  :
-                 : "l"(map), "r"(place.column), "r"(place.row), "r"(place.batch));
+                 : "r"(shared_address(to)), "l"(map), "r"(place.column), "r"(place.row),
+                   "r"(place.batch), "r"(shared_address(barrier)), "l"(policy_of_evicting_first())
+                 : "memory");
+}
+
+__device__ inline void tma_store(const CUtensorMap *map, Place place, const void *from,
+                                 Eviction eviction)
+{
+    if (eviction == EVICT_AS_USUAL) {
+        return tma_store(map, place, from);
+    }
+    asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group.L2::cache_hint "
+                 "[%0, {%1, %2, %3}], [%4], %5;\n"
+                 "cp.async.bulk.commit_group;"
+                 :
+                 : "l"(map), "r"(place.column), "r"(place.row), "r"(place.batch),
+                   "r"(shared_address(from)), "l"(policy_of_evicting_first())
+                 : "memory");
 }
 
 /* The producer and the consumers each count the turns that they have taken. */
@@ -51,36 +83,48 @@ template <int STAGE_PANELS, int STAGE_COUNT> struct StripRing {
         }
     }
 
+    __device__ Mbarrier *filled_at(unsigned turn)
+    {
+        return &filled[turn % STAGE_COUNT];
+    }
+
     /* The producer waits until the stage is free, and says how many panels it will load. */
     __device__ void claim(unsigned turn, unsigned panels)
     {
         mbarrier_wait(&emptied[turn % STAGE_COUNT], (turn / STAGE_COUNT + 1) % 2);
-        mbarrier_arrive_expecting(&filled[turn % STAGE_COUNT], panels * PANEL_BYTES);
+        mbarrier_arrive_expecting(filled_at(turn), panels * PANEL_BYTES);
     }
 
-    __device__ void load(unsigned turn, int panel, const CUtensorMap *map, int row, int column)
+    __device__ void load(unsigned turn, int panel, const CUtensorMap *map, Place place,
+                         Eviction eviction = EVICT_AS_USUAL)
     {
-        tma_load(&stages[turn % STAGE_COUNT][panel], map, Place{column, row},
-                 &filled[turn % STAGE_COUNT]);
+        tma_load(&stages[turn % STAGE_COUNT][panel], map, place, filled_at(turn), eviction);
     }
 
-    /* A slab of k: a panel of A for each warpgroup, and then B's panels. */
+    /* Fills the stage from `panel` on. */
     template <bool B_ALONG_K>
-    __device__ void load_slab(unsigned turn, const CUtensorMap *a, const CUtensorMap *b, int row,
-                              int column, int k)
+    __device__ void load_b(unsigned turn, int panel, const CUtensorMap *b, int column, int k)
+    {
+        for (; panel < STAGE_PANELS; panel++, column += PANEL_ROWS) {
+            load(turn, panel, b, B_ALONG_K ? Place{k, column} : Place{column, k});
+        }
+    }
+
+    /* A slab of k for the tile at `place`: a panel of A for each warpgroup, and then B's. */
+    template <bool B_ALONG_K>
+    __device__ void load_slab(unsigned turn, const CUtensorMap *a, const CUtensorMap *b,
+                              Place place, int slab, Eviction of_a = EVICT_AS_USUAL)
     {
         claim(turn, STAGE_PANELS);
         for (int group = 0; group < GROUPS; group++) {
-            load(turn, group, a, row + group * PANEL_ROWS, k);
+            load(turn, group, a, Place{slab * PANEL_ROWS, place.row + group * PANEL_ROWS}, of_a);
         }
-        for (int panel = GROUPS; panel < STAGE_PANELS; panel++, column += PANEL_ROWS) {
-            load(turn, panel, b, B_ALONG_K ? column : k, B_ALONG_K ? k : column);
-        }
+        load_b<B_ALONG_K>(turn, GROUPS, b, place.column, slab * PANEL_ROWS);
     }
 
     __device__ Panel *wait_for(unsigned turn)
     {
-        mbarrier_wait(&filled[turn % STAGE_COUNT], turn / STAGE_COUNT % 2);
+        mbarrier_wait(filled_at(turn), turn / STAGE_COUNT % 2);
         return stages[turn % STAGE_COUNT];
     }
 
@@ -147,12 +191,12 @@ __device__ inline void write_patch(uint16_t *chunk, int patch, float values[PATC
 }
 
 __device__ inline void send_chunk_to(const CUtensorMap *map, int row, int column,
-                                     const uint16_t *chunk)
+                                     const uint16_t *chunk, Eviction eviction = EVICT_AS_USUAL)
 {
     fence_for_async_readers();
     __syncwarp();
     if (threadIdx.x % WARP_LANES == 0) {
-        tma_store(map, Place{column, row}, chunk);
+        tma_store(map, Place{column, row}, chunk, eviction);
     }
 }
 
