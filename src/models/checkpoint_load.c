@@ -159,7 +159,9 @@ ww_status ww_model_load(const char *path, ww_purpose purpose, ww_model **model)
     Safetensors file;
     WW_TRY(safetensors_open(path, &file));
     ww_status status = describe_model(&file, model);
-    status = status ? status : read_model(&file, purpose, *model);
+    if (*model) {
+        status = read_model(&file, purpose, *model);
+    }
     safetensors_close(&file);
     if (status != WW_SUCCESS) {
         ww_model_destroy(*model);

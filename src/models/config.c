@@ -142,7 +142,7 @@ static void leave_plain_locale(locale_t before)
 
 static ww_status assign_number(void *member, const Setting *setting, const char *text)
 {
-    char *end = NULL;
+    char *end = (char *)text;
     locale_t before = enter_plain_locale();
     errno = 0;
     int64_t whole = setting->type == WHOLE ? strtoll(text, &end, 10) : 0;

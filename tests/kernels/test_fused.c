@@ -3,7 +3,9 @@
  *
  * Library: fused cross_entropy dense layer_norm activation column_sum matmul
  */
-#define _GNU_SOURCE
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE /* for RTLD_DEFAULT */
+#endif
 #include "kernels/dense_narrow.h"
 #include "kernels/fused.h"
 #include "sim/control.h"

@@ -165,3 +165,10 @@ const char *scratch_path(const char *name)
     snprintf(paths[path_count], sizeof paths[0], "%s/%s", folder, name);
     return paths[path_count++];
 }
+
+FILE *open_or_fail(const char *path, const char *mode)
+{
+    FILE *file = fopen(path, mode);
+    assert_non_null(file);
+    return file;
+}

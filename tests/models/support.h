@@ -7,6 +7,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include <cmocka.h>
 #include <warpwise/train.h>
@@ -31,3 +32,5 @@ double model_distance(const ww_model *a, const ww_model *b);
 
 /* A path in a folder of this run's own. The file is removed when the program ends. */
 const char *scratch_path(const char *name);
+
+FILE *open_or_fail(const char *path, const char *mode);

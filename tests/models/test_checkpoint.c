@@ -107,7 +107,7 @@ static void a_damaged_file_opens_or_is_refused(void **state)
 {
     (void)state;
     static char bytes[1 << 14];
-    FILE *whole = fopen(FORMAT_1, "rb");
+    FILE *whole = open_or_fail(FORMAT_1, "rb");
     size_t size = fread(bytes, 1, sizeof bytes, whole);
     fclose(whole);
     uint64_t header = 0;
@@ -117,7 +117,7 @@ static void a_damaged_file_opens_or_is_refused(void **state)
     for (int trial = 0; trial < 600; trial++) {
         bool is_cut = trial % 4 == 0;
         size_t place = (size_t)rand_r(&seed) % (is_cut ? size : header);
-        FILE *file = fopen(path, "wb");
+        FILE *file = open_or_fail(path, "wb");
         fwrite(bytes, 1, place, file);
         if (!is_cut) {
             fputc("0123456789-.e:\"\\ x"[rand_r(&seed) % 18], file);

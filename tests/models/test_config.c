@@ -9,7 +9,7 @@ static const char *file_with(const char *text)
 {
     static const char *path;
     path = path ? path : scratch_path("model.yaml");
-    FILE *file = fopen(path, "w");
+    FILE *file = open_or_fail(path, "w");
     fputs(text, file);
     fclose(file);
     return path;
