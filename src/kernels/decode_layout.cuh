@@ -1,8 +1,8 @@
 /* Where everything lies in the packed weights and in the cache, and the checks of the sizes. */
 #pragma once
 
+#include "kernels/check_range.h"
 #include "kernels/decode_linear.cuh"
-#include "kernels/range.h"
 
 #include <warpwise/decode.h>
 
@@ -91,13 +91,13 @@ static inline ww_status check_decode_sizes(const char *operation, const ww_decod
     const int64_t most = 1 << 24;
     WW_TRY(ww_check_pointer(operation, "args", args, 1, false));
     WW_TRY(ww_check_type(operation, args->type));
-    WW_TRY(check_range(operation, "batch", args->batch, 0, UINT16_MAX));
-    WW_TRY(check_range(operation, "vocabulary", args->vocabulary, 1, most));
-    WW_TRY(check_range(operation, "context", args->context, 1, most));
-    WW_TRY(check_range(operation, "width", args->width, 1, most));
-    WW_TRY(check_range(operation, "heads", args->heads, 1, most));
-    WW_TRY(check_range(operation, "hidden", args->hidden, 1, most));
-    WW_TRY(check_range(operation, "depth", args->depth, 0, most));
+    WW_TRY(check_range(operation, "", "batch", args->batch, 0, UINT16_MAX));
+    WW_TRY(check_range(operation, "", "vocabulary", args->vocabulary, 1, most));
+    WW_TRY(check_range(operation, "", "context", args->context, 1, most));
+    WW_TRY(check_range(operation, "", "width", args->width, 1, most));
+    WW_TRY(check_range(operation, "", "heads", args->heads, 1, most));
+    WW_TRY(check_range(operation, "", "hidden", args->hidden, 1, most));
+    WW_TRY(check_range(operation, "", "depth", args->depth, 0, most));
     if (args->width % args->heads != 0) {
         return ww_refuse(operation, "heads is %lld, and must divide the width of %lld",
                          (long long)args->heads, (long long)args->width);

@@ -188,9 +188,9 @@ ww_status ww_decode_remember(const ww_decode_args *args, int64_t block, int64_t 
                              const void *qkv, int64_t count, ww_stream stream)
 {
     WW_TRY(check_decode_sizes(__func__, args));
-    WW_TRY(check_range(__func__, "block", block, 0, args->depth - 1));
-    WW_TRY(check_range(__func__, "row", row, WW_DECODE_ALL_ROWS, args->batch - 1));
-    WW_TRY(check_range(__func__, "count", count, 0, args->context));
+    WW_TRY(check_range(__func__, "", "block", block, 0, args->depth - 1));
+    WW_TRY(check_range(__func__, "", "row", row, WW_DECODE_ALL_ROWS, args->batch - 1));
+    WW_TRY(check_range(__func__, "", "count", count, 0, args->context));
     bool is_empty = args->batch * count == 0;
     WW_TRY(ww_check_buffer(__func__, "qkv", qkv, args->type, is_empty));
     WW_TRY(ww_check_buffer(__func__, "cache", args->cache, WW_F32, is_empty));

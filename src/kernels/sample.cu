@@ -4,10 +4,10 @@
  * The first kernel finds the best of each group of 32 columns, and the second the best of those.
  * For top-k the first leaves out the noise. Only the k best groups can then hold any of the k best
  * logits, so the second kernel looks at few. */
+#include "kernels/check_range.h"
 #include "kernels/launch.cuh"
 #include "kernels/philox.cuh"
 #include "kernels/ptx.cuh"
-#include "kernels/range.h"
 #include "kernels/reduce.cuh"
 #include "kernels/vectors.cuh"
 
@@ -252,8 +252,8 @@ template <typename T> static ww_status sample(const char *operation, Draw draw, 
 static ww_status check_shape(const char *operation, const ww_sample_args *args)
 {
     WW_TRY(ww_check_pointer(operation, "args", args, 1, false));
-    WW_TRY(check_range(operation, "rows", args->rows, 0, UINT16_MAX));
-    return check_range(operation, "columns", args->columns, 1, INT32_MAX);
+    WW_TRY(check_range(operation, "", "rows", args->rows, 0, UINT16_MAX));
+    return check_range(operation, "", "columns", args->columns, 1, INT32_MAX);
 }
 
 static ww_status check_draw(const char *operation, const ww_sample_args *args)
@@ -262,7 +262,7 @@ static ww_status check_draw(const char *operation, const ww_sample_args *args)
     WW_TRY(ww_check_type(operation, args->type));
     WW_TRY(ww_check_size(operation, "top_k", args->top_k));
     if (args->stride != 0) {
-        WW_TRY(check_range(operation, "stride", args->stride, args->columns, (int64_t)1 << 40));
+        WW_TRY(check_range(operation, "", "stride", args->stride, args->columns, (int64_t)1 << 40));
     }
     if (!(args->temperature >= 0 && args->temperature <= 1e30f)) {
         return ww_refuse(operation, "temperature is %g, and must be from 0 to 1e30",
@@ -273,7 +273,7 @@ static ww_status check_draw(const char *operation, const ww_sample_args *args)
     WW_TRY(ww_check_pointer(operation, "tokens", args->tokens, sizeof(int32_t), is_empty));
     WW_TRY(ww_check_pointer(operation, "history", args->history, sizeof(int32_t), true));
     if (args->history) {
-        WW_TRY(check_range(operation, "history_length", args->history_length, 1, INT32_MAX));
+        WW_TRY(check_range(operation, "", "history_length", args->history_length, 1, INT32_MAX));
     }
     return ww_check_pointer(operation, "draws", args->draws, sizeof(int64_t), !args->history);
 }

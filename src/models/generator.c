@@ -1,7 +1,7 @@
 /* Making and freeing a generator. */
 #include "models/generator.h"
 
-#include "kernels/range.h"
+#include "kernels/check_range.h"
 #include "models/network.h"
 
 #include <stdlib.h>
@@ -67,7 +67,7 @@ ww_status ww_generator_create(ww_model *model, int64_t samples, ww_generator **g
     REQUIRE(generator);
     *generator = NULL;
     REQUIRE(model);
-    WW_TRY(check_range(__func__, "samples", samples, 1, UINT16_MAX));
+    WW_TRY(check_range(__func__, "", "samples", samples, 1, UINT16_MAX));
     ww_generator *made = calloc(1, sizeof *made);
     WW_TRY(check_host_memory(made));
     made->stepping = (Stepping){.model = model, .samples = samples};

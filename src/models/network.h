@@ -72,7 +72,7 @@ typedef struct Network {
     const ww_config *config;
     Layer *layers;
     int count, dropouts;
-    char scope[16]; /* starts the name of each layer that is added */
+    char scope[24]; /* starts the name of each layer that is added */
 } Network;
 
 typedef enum InputKind { TAKES_FEATURES, TAKES_STREAM, TAKES_TEXTS } InputKind;
