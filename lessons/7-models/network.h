@@ -9,6 +9,7 @@ typedef struct Network {
     ww_type type;
     bool tf32;
     long most_rows;
+    long planned_rows; /* the layers' workspace is known to do for these */
     cudaStream_t stream;
 
     /* All that follow are on the card. */
@@ -23,6 +24,11 @@ typedef struct Network {
     void *workspace;
     size_t workspace_bytes;
 } Network;
+
+static inline long smaller(long a, long b)
+{
+    return a < b ? a : b;
+}
 
 static inline size_t size_of(ww_type type)
 {
@@ -117,6 +123,7 @@ static inline void network_load(const Network *net, const Examples *on_card, lon
     LIBRARY(ww_examples_gather(&args, net->stream));
 }
 
+/* What both passes of layer l have in common. */
 static inline ww_dense_args layer_of(const Network *net, int l, long rows)
 {
     const Layout *layout = &net->layout;
@@ -126,20 +133,36 @@ static inline ww_dense_args layer_of(const Network *net, int l, long rows)
     args.weight = weights + layout->weight_at[l] * size_of(net->type);
     args.bias = weights + layout->bias_at[l] * size_of(net->type);
     args.output = net->values[l + 1];
+    if (l + 1 < layout->layers) {
+        args.activation = layout->activation;
+        args.before_activation = net->z[l];
+        args.grad_output_has_slope = true; /* the next layer applies it, to its grad_input */
+    }
+    if (l > 0) {
+        args.previous_activation = layout->activation;
+        args.previous_before_activation = net->z[l - 1];
+    }
     return args;
 }
 
-/* Training must keep what each activation was given, for its slope. */
+/* Asking a layer what it needs takes the host longer than a launch does, so it is done seldom. */
+static inline void plan_layers(Network *net, long rows)
+{
+    for (int l = 0; l < net->layout.layers && rows != net->planned_rows; l++) {
+        ww_dense_args args = layer_of(net, l, rows);
+        workspace_of(net, ww_dense_workspace_bytes(&args));
+    }
+    net->planned_rows = rows;
+}
+
+/* Only training must keep what each activation was given, for its slope. */
 static inline void network_forward(Network *net, long rows, bool is_training)
 {
+    plan_layers(net, rows);
     for (int l = 0; l < net->layout.layers; l++) {
         ww_dense_args args = layer_of(net, l, rows);
-        if (l + 1 < net->layout.layers) {
-            args.activation = net->layout.activation;
-            args.before_activation = is_training ? net->z[l] : NULL;
-        }
-        size_t bytes = ww_dense_workspace_bytes(&args);
-        LIBRARY(ww_dense_forward(&args, workspace_of(net, bytes), bytes, net->stream));
+        args.before_activation = is_training ? args.before_activation : NULL;
+        LIBRARY(ww_dense_forward(&args, net->workspace, net->workspace_bytes, net->stream));
     }
 }
 
@@ -168,13 +191,8 @@ static inline void network_backward(Network *net, long rows, Backward how)
         args.grad_weight = how == ALL_BUT_WEIGHTS ? NULL : net->gradient + layout->weight_at[l];
         args.grad_bias = net->gradient + layout->bias_at[l];
         args.accumulate = how == ADD_TO_GRADIENT;
-        if (l > 0) {
-            args.grad_input = net->grad_z[l - 1];
-            args.previous_activation = layout->activation;
-            args.previous_before_activation = net->z[l - 1];
-        }
-        size_t bytes = ww_dense_workspace_bytes(&args);
-        LIBRARY(ww_dense_backward(&args, workspace_of(net, bytes), bytes, net->stream));
+        args.grad_input = l > 0 ? net->grad_z[l - 1] : NULL;
+        LIBRARY(ww_dense_backward(&args, net->workspace, net->workspace_bytes, net->stream));
     }
 }
 
@@ -193,14 +211,14 @@ static inline ww_metrics read_totals(const Network *net)
     return metrics;
 }
 
-/* Rows beyond the last example are blanks, which the totals leave out. */
 static inline ww_metrics network_measure(Network *net, const Examples *on_card)
 {
     clear_totals(net);
     for (long first = 0; first < on_card->count; first += net->most_rows) {
-        network_load(net, on_card, first, net->most_rows);
-        network_forward(net, net->most_rows, false);
-        network_loss(net, net->most_rows, NULL);
+        long rows = smaller(net->most_rows, on_card->count - first);
+        network_load(net, on_card, first, rows);
+        network_forward(net, rows, false);
+        network_loss(net, rows, NULL);
     }
     return read_totals(net);
 }

@@ -64,7 +64,7 @@ static inline Trace plain_forward(const Layout *layout, const float *parameters,
                                   const uint8_t *pixels)
 {
     Trace trace = {{0}};
-    for (int l = 0; l <= layout->layers; l++) {
+    for (int l = 0; l <= MAX_LAYERS; l++) {
         trace.values[l] = (double *)host_allocate((size_t)layout->sizes[l], sizeof(double));
         trace.slopes[l] = (double *)host_allocate((size_t)layout->sizes[l], sizeof(double));
     }
