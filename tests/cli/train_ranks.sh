@@ -42,6 +42,11 @@ expect 0 "${mpirun[@]}" -n 4 "${train[@]}" --steps 30 --out four.safetensors --r
 has 4.json '"batch": 2'
 same_loss one.json 4.json
 
+# The manual's example.
+expect 0 "${mpirun[@]}" -n 2 "$warpwise" run "$root/tests/ranks/example.c" -lwarpwise-models:mlp \
+    -lwarpwise-mpi --no-check -- points.csv example.safetensors
+has example.safetensors '"ranks": ?"2"'
+
 # One rank's bad file, or a loss that is no number, is said once and ends all.
 sed '50s/,/,,/' points.csv >bad.csv
 expect 2 "${mpirun[@]}" -n 1 "${train[@]}" --out no.safetensors : \
@@ -52,6 +57,11 @@ expect 1 "${mpirun[@]}" -n 2 "${train[@]}" --out no.safetensors \
 [[ $(grep -c 'warpwise: error' err) == 1 ]] || give_up "two ranks complain"
 MPI_PATH=$scratch expect 77 "${mpirun[@]}" -n 2 "${train[@]}" --out no.safetensors
 has err 'training on 2 ranks needs MPI'
+# As under the launcher of another MPI, whose variables this one does not read.
+if [[ $("${mpirun[0]}" --version) == *"Open MPI"* ]]; then
+    PMI_RANK=0 PMI_SIZE=2 expect 2 "${train[@]}" --out no.safetensors
+    has err 'MPI finds this one alone'
+fi
 [[ ! -e no.safetensors ]] || give_up "a run that failed has saved"
 
 # start_job FILE [SETTING]...: leaves a long run going, once it has reported. Its mpirun is $job.
