@@ -34,7 +34,7 @@ __global__ void __launch_bounds__(THREADS, 1) convolve_wgmma(const __grid_consta
     allow_next_kernel();
     if (warp < WARPGROUP_WARPS) {
         shrink_registers<56>();
-        if (is_first_lane) {
+        if (is_elected()) {
             produce(job, shared, warp);
         }
     } else {
@@ -211,7 +211,10 @@ static ww_status launch(const Convolution *c, Plan plan, ww_stream stream)
         WW_TRY(map_tensor(&job, WEIGHT));
     }
     unsigned blocks = std::min(unit_count(job), (unsigned)ww_current_device().multiprocessors);
-    Launch launch = {c->operation, blocks, THREADS, sizeof(Shared), stream, true};
+    /* For WEIGHT, neighbouring blocks read the same pixels all along. Started early, as
+     * multiprocessors came free, they took up to a sixth longer on an H100. */
+    bool starts_early = c->result != WEIGHT;
+    Launch launch = {c->operation, blocks, THREADS, sizeof(Shared), stream, starts_early};
     return launch_kernel(launch, tilings[plan.tiling].kernel, job);
 }
 
