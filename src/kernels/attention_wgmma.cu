@@ -1,11 +1,12 @@
 /* FlashAttention for Hopper. A block stays on its multiprocessor and takes group after group of
- * tiles. One warp, the producer, has TMA fill a ring of stages with the tiles that pass by, and two
- * or three warpgroups, the consumers, each own a tile of 64 tokens and multiply with wgmma. They
- * meet only at the ring, so one's products run while another takes exponentials or stores results.
+ * tiles. The warps of one warpgroup, the producers, have TMA bring the tiles. Two or three more
+ * warpgroups, the consumers, each own a tile of 64 tokens, and multiply it by those that pass by in
+ * a ring of stages. They meet only at the ring, so one's products run while another takes
+ * exponentials or stores results.
  *
- * The backward pass is two launches of the same kernel, one that owns queries and one that owns
- * keys. That works out the weights twice, but each gradient is then summed in one warp's registers:
- * with no atomics, no fp32 copy to clear and convert, and the same bits in every run. */
+ * The backward kernel makes two passes, one that owns queries and one that owns keys. That works
+ * out the weights twice, but each gradient is then summed in one warp's registers: with no atomics,
+ * no fp32 copy to clear and convert, and the same bits in every run. */
 #include "kernels/attention_engine.h"
 #include "kernels/attention_wgmma_schedule.cuh"
 #include "kernels/launch.cuh"
@@ -16,42 +17,43 @@
 #include "kernels/attention_wgmma_consumer.cuh"
 #include "kernels/attention_wgmma_producer.cuh"
 
-template <Pass PASS, int WIDTH> __device__ void set_up_barriers(Shared<PASS, WIDTH> *shared)
+template <bool IS_BACKWARD, int WIDTH>
+__device__ void set_up_barriers(const Job &job, Shared<IS_BACKWARD, WIDTH> *shared)
 {
     if (threadIdx.x < shared->STAGES) {
         mbarrier_init(&shared->filled[threadIdx.x], 1);
         mbarrier_init(&shared->emptied[threadIdx.x], shared->CONSUMERS * WARPGROUP_WARPS);
     }
-    if (threadIdx.x < shared->CONSUMERS) {
+    if (threadIdx.x < shared->TRAYS) {
         mbarrier_init(&shared->assigned[threadIdx.x], 1);
         mbarrier_init(&shared->accepted[threadIdx.x], WARPGROUP_WARPS);
+    }
+    if (threadIdx.x == 0 && job.schedule.query_groups) {
+        mbarrier_init(&shared->noted, tiles_for(job.queries) * WARPGROUP_WARPS);
     }
     fence_for_async_readers();
     __syncthreads();
 }
 
-template <Pass PASS, typename T, int WIDTH>
-static __global__ void __launch_bounds__(Shared<PASS, WIDTH>::THREADS, 1)
+template <bool IS_BACKWARD, typename T, int WIDTH>
+static __global__ void __launch_bounds__(Shared<IS_BACKWARD, WIDTH>::THREADS, 1)
     attend_wgmma(const __grid_constant__ Job job)
 {
     extern __shared__ __align__(1024) char memory[]; /* the swizzle goes by address */
-    Shared<PASS, WIDTH> *shared = (Shared<PASS, WIDTH> *)memory;
-    const int consumers = Shared<PASS, WIDTH>::CONSUMERS;
+    Shared<IS_BACKWARD, WIDTH> *shared = (Shared<IS_BACKWARD, WIDTH> *)memory;
+    const int consumers = Shared<IS_BACKWARD, WIDTH>::CONSUMERS;
     int warp = uniform((int)threadIdx.x / WARP_LANES);
-    if (threadIdx.x == WARP_LANES) {
-        for (int i = 0; i < shared->OWN_TILES; i++) {
-            prefetch_tensor_map(&job.own[i]);
-        }
-        prefetch_tensor_map(&job.passing[0]);
-        prefetch_tensor_map(&job.passing[1]);
+    bool is_input = IS_BACKWARD || (lane_index() != GRAD_OUTPUT && lane_index() != OUTPUT);
+    if (warp == 1 && lane_index() < INPUTS && is_input) {
+        prefetch_tensor_map(&job.inputs[lane_index()]);
     }
-    set_up_barriers(shared);
+    set_up_barriers(job, shared);
     wait_for_previous_kernel();
     allow_next_kernel();
     if (warp < WARPGROUP_WARPS) {
         shrink_registers<consumers == 2 ? 24 : 32>();
-        if (warp == 0) {
-            produce(job, shared);
+        if (warp <= consumers) {
+            produce(job, shared, warp);
         }
     } else {
         grow_registers<consumers == 2 ? 240 : 160>();
@@ -62,7 +64,7 @@ static __global__ void __launch_bounds__(Shared<PASS, WIDTH>::THREADS, 1)
 #else
 
 /* Other builds get a kernel that is never launched, and that `suits` knows by its bounds. */
-template <Pass PASS, typename T, int WIDTH>
+template <bool IS_BACKWARD, typename T, int WIDTH>
 static __global__ void __launch_bounds__(1) attend_wgmma(const __grid_constant__ Job)
 {
     __trap();
@@ -70,113 +72,128 @@ static __global__ void __launch_bounds__(1) attend_wgmma(const __grid_constant__
 
 #endif
 
-/* One of the arrays that a pass reads or writes. */
+/* One of the arrays that a job reads or writes. */
 typedef struct Operand {
     const void *data;
     ww_attention_strides strides;
     int64_t tokens;
 } Operand;
 
-typedef struct Operands {
-    Operand own[3], passing[2], results[2];
-} Operands;
-
-static Operands operands_of(const ww_attention_args *args, Pass pass)
-{
-    Operand query = {args->query, args->query_strides, args->queries};
-    Operand key = {args->key, args->key_strides, args->keys};
-    Operand value = {args->value, args->value_strides, args->keys};
-    Operand output = {args->output, args->output_strides, args->queries};
-    Operand grad_query = {args->grad_query, args->query_strides, args->queries};
-    Operand grad_key = {args->grad_key, args->key_strides, args->keys};
-    Operand grad_value = {args->grad_value, args->value_strides, args->keys};
-    Operand grad_output = {args->grad_output, args->output_strides, args->queries};
-    switch (pass) {
-    case FORWARD:
-        return {{query}, {key, value}, {output}};
-    case GRAD_QUERY:
-        return {{query, grad_output, output}, {key, value}, {grad_query}};
-    default:
-        return {{key, value}, {query, grad_output}, {grad_key, grad_value}};
-    }
-}
-
 static ww_status map_operand(const char *operation, const ww_attention_args *args, Operand operand,
                              int box_rows, CUtensorMap *map)
 {
-    if (!operand.data) {
-        return WW_SUCCESS;
-    }
     ww_grid grid = {operand.data,
                     args->type,
                     {args->head_size, operand.tokens, args->heads, args->batch},
                     {operand.strides.token, operand.strides.head, operand.strides.batch},
                     {box_rows, 1, 1}};
-    return ww_map_grid(operation, grid, map);
+    return operand.data ? ww_map_grid(operation, grid, map) : WW_SUCCESS;
 }
 
-static ww_status map_operands(const char *operation, const ww_attention_args *args, Pass pass,
-                              Job *job)
+static ww_status map_operands(const char *operation, const ww_attention_args *args,
+                              bool is_backward, Job *job)
 {
-    Operands operands = operands_of(args, pass);
-    for (int i = 0; i < 3; i++) {
-        WW_TRY(map_operand(operation, args, operands.own[i], TILE_TOKENS, &job->own[i]));
+    Operand inputs[INPUTS] = {};
+    Operand results[RESULTS] = {};
+    inputs[QUERY] = {args->query, args->query_strides, args->queries};
+    inputs[KEY] = {args->key, args->key_strides, args->keys};
+    inputs[VALUE] = {args->value, args->value_strides, args->keys};
+    if (is_backward) {
+        inputs[OUTPUT] = {args->output, args->output_strides, args->queries};
+        inputs[GRAD_OUTPUT] = {args->grad_output, args->output_strides, args->queries};
+        results[QUERY_RESULT] = {args->grad_query, args->query_strides, args->queries};
+        results[KEY_RESULT] = {args->grad_key, args->key_strides, args->keys};
+        results[VALUE_RESULT] = {args->grad_value, args->value_strides, args->keys};
+    } else {
+        results[QUERY_RESULT] = {args->output, args->output_strides, args->queries};
     }
-    for (int i = 0; i < 2; i++) {
-        WW_TRY(map_operand(operation, args, operands.passing[i], TILE_TOKENS, &job->passing[i]));
-        WW_TRY(map_operand(operation, args, operands.results[i], WARP_ROWS, &job->results[i]));
-        job->wants[i] = operands.results[i].data;
+    for (int i = 0; i < INPUTS; i++) {
+        WW_TRY(map_operand(operation, args, inputs[i], TILE_TOKENS, &job->inputs[i]));
+    }
+    for (int i = 0; i < RESULTS; i++) {
+        WW_TRY(map_operand(operation, args, results[i], WARP_ROWS, &job->results[i]));
+        job->wants[i] = results[i].data;
     }
     return WW_SUCCESS;
 }
 
-template <Pass PASS, typename T, int WIDTH>
-static ww_status launch_pass(const char *operation, const ww_attention_args *args, void *workspace,
-                             ww_stream stream)
+/* All but the maps and the schedule. */
+static Job job_for(const ww_attention_args *args, void *workspace)
 {
-    typedef Shared<PASS, WIDTH> Layout;
-    static_assert(sizeof(Layout) <= 227 * 1024, "a block has no more shared memory");
-    int64_t heads = args->batch * args->heads;
-    int64_t own_tokens = PASS == GRAD_KEY ? args->keys : args->queries;
-    int64_t groups_per_head = ww_ceil_div(own_tokens, Layout::CONSUMERS * TILE_TOKENS);
-    unsigned blocks =
-        (unsigned)ww_min(heads * groups_per_head, ww_current_device().multiprocessors);
-    Job job = {.schedule = schedule_for(heads, groups_per_head, blocks),
-               .heads = (int)args->heads,
-               .queries = (int)args->queries,
-               .keys = (int)args->keys,
-               .reach = args->is_causal ? (int)(args->keys - args->queries) : ENDLESS,
-               .scale = args->scale,
-               .exponent_scale = exponent_scale(args),
-               .key_lengths = args->key_lengths,
-               .log_sum_exp = args->log_sum_exp,
-               .notes = (Notes *)workspace};
-    WW_TRY(map_operands(operation, args, PASS, &job));
-    Launch launch = {operation, blocks, Layout::THREADS, sizeof(Layout), stream, true};
-    return launch_kernel(launch, attend_wgmma<PASS, T, WIDTH>, job);
+    return {.heads = (int)args->heads,
+            .queries = (int)args->queries,
+            .keys = (int)args->keys,
+            .reach = args->is_causal ? (int)(args->keys - args->queries) : ENDLESS,
+            .scale = args->scale,
+            .exponent_scale = exponent_scale(args),
+            .key_lengths = args->key_lengths,
+            .log_sum_exp = args->log_sum_exp,
+            .notes = (Notes *)workspace};
 }
 
-template <Pass PASS>
-static ww_status run_pass(const char *operation, const ww_attention_args *args, void *workspace,
-                          ww_stream stream)
+typedef struct Kernel {
+    void (*function)(Job);
+    int threads, group_tokens, whole_head_tokens;
+    size_t shared_bytes;
+} Kernel;
+
+template <bool IS_BACKWARD, int WIDTH> static Kernel kernel_of_width(ww_type type)
 {
-    bool is_half = args->type == WW_F16;
-    auto narrow = is_half ? launch_pass<PASS, __half, 64> : launch_pass<PASS, __nv_bfloat16, 64>;
-    auto wide = is_half ? launch_pass<PASS, __half, 128> : launch_pass<PASS, __nv_bfloat16, 128>;
-    return (args->head_size <= 64 ? narrow : wide)(operation, args, workspace, stream);
+    typedef Shared<IS_BACKWARD, WIDTH> Layout;
+    static_assert(sizeof(Layout) <= 227 * 1024, "a block has no more shared memory");
+    auto function = type == WW_F16 ? attend_wgmma<IS_BACKWARD, __half, WIDTH>
+                                   : attend_wgmma<IS_BACKWARD, __nv_bfloat16, WIDTH>;
+    return {function, Layout::THREADS, Layout::CONSUMERS * TILE_TOKENS,
+            Layout::WHOLE_HEAD_TILES * TILE_TOKENS, sizeof(Layout)};
+}
+
+template <bool IS_BACKWARD> static Kernel kernel_for(const ww_attention_args *args)
+{
+    return args->head_size <= 64 ? kernel_of_width<IS_BACKWARD, 64>(args->type)
+                                 : kernel_of_width<IS_BACKWARD, 128>(args->type);
+}
+
+static ww_status launch_job(const char *operation, Kernel kernel, Job job, Schedule schedule,
+                            ww_stream stream)
+{
+    job.schedule = schedule;
+    Launch launch = {operation,           schedule.blocks, (unsigned)kernel.threads,
+                     kernel.shared_bytes, stream,          true};
+    return launch_kernel(launch, kernel.function, job);
 }
 
 static ww_status forward(const char *operation, const ww_attention_args *args, ww_stream stream)
 {
-    return run_pass<FORWARD>(operation, args, NULL, stream);
+    Kernel kernel = kernel_for<false>(args);
+    Job job = job_for(args, NULL);
+    WW_TRY(map_operands(operation, args, false, &job));
+    int64_t groups = ww_ceil_div(args->queries, kernel.group_tokens);
+    Schedule schedule = schedule_by_groups(FORWARD, args->batch * args->heads, groups);
+    return launch_job(operation, kernel, job, schedule, stream);
 }
 
 static ww_status backward(const char *operation, const ww_attention_args *args, void *workspace,
                           ww_stream stream)
 {
-    WW_TRY(run_pass<GRAD_QUERY>(operation, args, workspace, stream));
-    bool has_more = args->grad_key || args->grad_value;
-    return has_more ? run_pass<GRAD_KEY>(operation, args, workspace, stream) : WW_SUCCESS;
+    Kernel kernel = kernel_for<true>(args);
+    Job job = job_for(args, workspace);
+    WW_TRY(map_operands(operation, args, true, &job));
+    int64_t heads = args->batch * args->heads;
+    int64_t query_groups = ww_ceil_div(args->queries, kernel.group_tokens);
+    int64_t key_groups = ww_ceil_div(args->keys, kernel.group_tokens);
+    Schedule of_queries = schedule_by_groups(GRAD_QUERY, heads, query_groups);
+    if (!args->grad_key && !args->grad_value) {
+        return launch_job(operation, kernel, job, of_queries, stream);
+    }
+    Schedule of_keys = schedule_by_groups(GRAD_KEY, heads, key_groups);
+    Schedule of_heads = schedule_by_heads(heads, query_groups, key_groups);
+    /* Whole heads are spread less evenly, but save a launch and a second read of everything. */
+    bool is_even_enough = of_heads.rounds <= 1.2 * (of_queries.rounds + of_keys.rounds) + 1;
+    if (args->queries <= kernel.whole_head_tokens && is_even_enough) {
+        return launch_job(operation, kernel, job, of_heads, stream);
+    }
+    WW_TRY(launch_job(operation, kernel, job, of_queries, stream));
+    return launch_job(operation, kernel, job, of_keys, stream);
 }
 
 static size_t workspace_bytes(const ww_attention_args *args)
@@ -184,7 +201,7 @@ static size_t workspace_bytes(const ww_attention_args *args)
     return args->batch * args->heads * tiles_for((int)args->queries) * sizeof(Notes);
 }
 
-/* Copies that share their elements, by a stride of zero, are left to the other engines. */
+/* Heads or sequences that share their elements, by a stride of zero, are left to other engines. */
 static bool can_map(const ww_attention_args *args, ww_attention_strides strides)
 {
     const int64_t limit = (int64_t)1 << 39;
@@ -198,10 +215,11 @@ static bool suits(const ww_attention_args *args)
                      ww_max(args->queries, args->keys) <= ENDLESS;
     bool has_layout = can_map(args, args->query_strides) && can_map(args, args->key_strides) &&
                       can_map(args, args->value_strides) && can_map(args, args->output_strides);
+    Kernel kernel = kernel_for<false>(args);
     cudaFuncAttributes built = {};
     return has_shape && has_layout &&
-           cudaFuncGetAttributes(&built, attend_wgmma<FORWARD, __nv_bfloat16, 64>) == cudaSuccess &&
-           built.maxThreadsPerBlock == Shared<FORWARD, 64>::THREADS;
+           cudaFuncGetAttributes(&built, kernel.function) == cudaSuccess &&
+           built.maxThreadsPerBlock == kernel.threads;
 }
 
 const AttentionEngine *attention_wgmma_engine(void)

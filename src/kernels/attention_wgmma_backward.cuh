@@ -5,6 +5,8 @@
 
 #include "kernels/attention_wgmma_tiles.cuh"
 
+#include <float.h>
+
 template <typename T, int WIDTH>
 __device__ void dot_rows(const Fragments<WIDTH> &a, const Fragments<WIDTH> &b, float dots[2])
 {
@@ -40,7 +42,7 @@ template <Pass PASS, typename T, int WIDTH> struct Backward {
 
     const Job &job;
     const Task &task;
-    Shared<PASS, WIDTH> *shared;
+    Shared<true, WIDTH> *shared;
     std::conditional_t<IS_CRAMPED, const Tile<WIDTH> *, Fragments<WIDTH>> own[2];
     float grad_own[WIDTH / 2];           /* dQ or dK */
     float grad_value[WIDTH / 2];         /* if OF_KEYS */
@@ -51,9 +53,26 @@ template <Pass PASS, typename T, int WIDTH> struct Backward {
     float grads[SCORES];   /* dP, and then dS */
     Fragments<TILE_TOKENS> rounded_weights, rounded_grads;
 
-    __device__ void begin(int consumer)
+    /* A row's four lanes agree, so each stores one of the two rows' four numbers. */
+    __device__ void leave_notes()
     {
-        Tile<WIDTH> *tiles = shared->own[consumer];
+        int half = lane_index() % 2;
+        bool has_mean = lane_index() % ROW_LANES >= 2;
+        float upper = has_mean ? mean_grads[0] : log_sum_exp[0];
+        float lower = has_mean ? mean_grads[1] : log_sum_exp[1];
+        int tile = (unsigned)task.first_row / TILE_TOKENS;
+        Notes *notes =
+            job.schedule.query_groups ? &shared->head_notes[tile] : notes_of(job, task, tile);
+        float *numbers = has_mean ? notes->mean_grad : notes->log_sum_exp;
+        numbers[note_index(lane_row(half))] = half ? lower : upper;
+        if (job.schedule.query_groups) {
+            arrive_as_warp(&shared->noted);
+        }
+    }
+
+    __device__ void begin(int tray)
+    {
+        Tile<WIDTH> *tiles = shared->own[tray];
         for (int i = 0; i < 2; i++) {
             if constexpr (IS_CRAMPED) {
                 own[i] = &tiles[i];
@@ -65,8 +84,12 @@ template <Pass PASS, typename T, int WIDTH> struct Backward {
             dot_rows<T>(own[1], load_fragments(&tiles[2]), mean_grads);
             for (int half = 0; half < 2; half++) {
                 int row = lane_row(half);
-                float saved = row < task.rows ? shared->log_sum_exp[consumer][row] : -INFINITY;
+                float saved = row < task.rows ? shared->own_log_sum_exp[tray][row] : -INFINITY;
                 log_sum_exp[half] = saved == -INFINITY ? INFINITY : saved;
+            }
+            leave_notes();
+            for (float &number : log_sum_exp) {
+                number += fabsf(number) * FLT_EPSILON; /* by its last bit */
             }
         }
     }
@@ -77,29 +100,37 @@ template <Pass PASS, typename T, int WIDTH> struct Backward {
         start_dots<T>(grads, own[1], describe_passing(shared, stage, 1));
     }
 
-    /* Waits for S and dP, which PENDING later groups of products follow. A score is scaled on its
-     * own: fused, a huge one would not cancel the log_sum_exp that was rounded from it. */
-    template <int PENDING, bool IS_FIRST> __device__ void weigh(unsigned stage, int step)
+    template <bool IS_FIRST> __device__ void take_scores(int step)
     {
-        const Notes *notes = &shared->notes[OF_KEYS ? stage : 0];
-        wgmma_wait<PENDING + 1>();
         pin_registers(weights);
+        pin_registers(grads);
         if (step > task.unmasked_steps) {
             mask_scores<PASS>(weights, job, task, step);
         }
-#pragma unroll
-        for (int i = 0; i < SCORES; i++) {
-            float less = OF_KEYS ? column_note(notes->log_sum_exp, i) : log_sum_exp[half_of(i)];
-            weights[i] = quick_exp2(__fmul_rn(weights[i], job.exponent_scale) - less);
+    }
+
+    /* In one instruction, a huge score does not cancel the log_sum_exp that was rounded from it,
+     * and a weight of 1 comes out wrong. dV needs that weight, but its dS is zero, so dQ does not:
+     * as long as the weight stays finite, which the larger log_sum_exp of `begin` sees to. */
+    __device__ float weight_of(int i, const Notes *notes)
+    {
+        if (OF_KEYS) {
+            float scaled = __fmul_rn(weights[i], job.exponent_scale);
+            return quick_exp2(scaled - column_note(notes->log_sum_exp, i));
         }
-        wgmma_wait<PENDING>();
-        pin_registers(grads);
+        return quick_exp2(fmaf(weights[i], job.exponent_scale, -log_sum_exp[half_of(i)]));
+    }
+
+    template <int BEGIN, int END> __device__ void weigh(unsigned stage)
+    {
+        const Notes *notes = &shared->passing_notes[stage];
 #pragma unroll
-        for (int i = 0; i < SCORES; i++) {
+        for (int i = BEGIN; i < END; i++) {
             float mean = OF_KEYS ? column_note(notes->mean_grad, i) : mean_grads[half_of(i)];
+            weights[i] = weight_of(i, notes);
             grads[i] = weights[i] * (grads[i] - mean);
+            pin(grads[i]);
         }
-        pin_registers(grads);
     }
 
     template <bool IS_FIRST> __device__ void round_weights(int)
@@ -126,29 +157,20 @@ template <Pass PASS, typename T, int WIDTH> struct Backward {
         }
     }
 
-    /* A row's four lanes agree, so each stores one of the two rows' four numbers. */
-    __device__ void leave_notes()
-    {
-        Notes *notes = notes_of(job, task, task.first_row / TILE_TOKENS);
-        int half = lane_index() % 2;
-        int index = note_index(lane_row(half));
-        if (lane_index() % ROW_LANES < 2) {
-            notes->log_sum_exp[index] = half ? log_sum_exp[1] : log_sum_exp[0];
-        } else {
-            notes->mean_grad[index] = half ? mean_grads[1] : mean_grads[0];
-        }
-    }
-
     __device__ void finish(int consumer)
     {
         Tile<WIDTH> *outboxes = shared->outboxes[consumer];
-        if (job.wants[0]) {
-            send_result<T>(&job.results[0], task, &outboxes[0], grad_own, job.scale, job.scale);
+        const int result = OF_KEYS ? KEY_RESULT : QUERY_RESULT;
+        wait_for_outboxes();
+        if (job.wants[result]) {
+            send_result<T>(&job.results[result], task, outboxes, grad_own, job.scale, job.scale);
         }
-        if (!OF_KEYS) {
-            leave_notes();
-        } else if (job.wants[1]) {
-            send_result<T>(&job.results[1], task, &outboxes[1], grad_value, 1, 1);
+        if (OF_KEYS && job.wants[VALUE_RESULT]) {
+            if (shared->OUTBOXES == 1) {
+                wait_for_outboxes();
+            }
+            Tile<WIDTH> *outbox = &outboxes[shared->OUTBOXES - 1];
+            send_result<T>(&job.results[VALUE_RESULT], task, outbox, grad_value, 1, 1);
         }
     }
 };

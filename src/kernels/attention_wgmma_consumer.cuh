@@ -6,13 +6,7 @@
 #include "kernels/attention_wgmma_backward.cuh"
 #include "kernels/attention_wgmma_forward.cuh"
 
-__device__ inline void arrive_as_warp(Mbarrier *barrier)
-{
-    __syncwarp();
-    if (lane_index() == 0) {
-        mbarrier_arrive(barrier);
-    }
-}
+enum { EARLY_SCORES = 20 }; /* of a lane's 32: the fastest on an H100 */
 
 template <typename Work> __device__ void wait_for_sums(Work &work, unsigned stage)
 {
@@ -36,12 +30,16 @@ __device__ void find_weights(Work &work, Ring &ring, int step)
     ring.wait_until_filled();
     wgmma_fence();
     work.start_scores(ring.stage);
-    work.template weigh<0, IS_FIRST>(ring.stage, step);
+    wgmma_commit();
+    wgmma_wait<0>();
+    work.template take_scores<IS_FIRST>(step);
+    work.template weigh<0, SCORES>(ring.stage);
     work.template round_weights<IS_FIRST>(step);
 }
 
 /* A step's sums are put off to the next step, so that the tensor cores have them to do while that
- * one's exponentials are taken. */
+ * one's early exponentials are taken. The rest then mix with the rounding, which has to wait for
+ * the registers that those sums read. */
 template <typename Work, typename Ring>
 __device__ void run_overlapped_steps(Work &work, Ring &ring, int steps)
 {
@@ -54,14 +52,18 @@ __device__ void run_overlapped_steps(Work &work, Ring &ring, int steps)
         unsigned stage = ring.stage;
         wgmma_fence();
         work.start_scores(stage);
+        wgmma_commit();
         work.start_sums(previous);
         wgmma_commit();
-        work.template weigh<1, false>(stage, step);
+        wgmma_wait<1>();
+        work.template take_scores<false>(step);
+        work.template weigh<0, EARLY_SCORES>(stage);
         /* ptxas would move the wait for the sums up before the exponentials, but not past a loop.
          * So this one stands between, even in the last step, which finds its own stage filled. */
         ring.advance(step > 1);
         ring.wait_until_filled();
         wait_for_sums(work, previous);
+        work.template weigh<EARLY_SCORES, SCORES>(stage);
         work.template round_weights<false>(step);
         previous = stage;
     }
@@ -80,6 +82,7 @@ __device__ void run_single_steps(Work &work, Ring &ring, int steps)
     }
 }
 
+/* For the tiles that only other consumers need. */
 template <typename Ring> __device__ void skip_steps(Ring &ring, int steps)
 {
 #pragma unroll 1
@@ -90,52 +93,47 @@ template <typename Ring> __device__ void skip_steps(Ring &ring, int steps)
     }
 }
 
-template <typename T, Pass PASS, int WIDTH>
-__device__ void run_task(const Job &job, const Task &task, Ring<PASS, WIDTH> &ring, int consumer)
+template <typename Work, typename Ring>
+__device__ void run_task(const Job &job, const Task &task, Ring &ring, int consumer, int tray)
 {
-    typedef std::conditional_t<PASS == FORWARD, Forward<T, WIDTH>, Backward<PASS, T, WIDTH>> Work;
     Work work = {job, task, ring.shared};
-    work.begin(consumer);
+    work.begin(tray);
     if (!Work::IS_CRAMPED) {
         /* The own tiles are in registers, so the next task's can come. */
-        arrive_as_warp(&ring.shared->accepted[consumer]);
+        arrive_as_warp(&ring.shared->accepted[tray]);
     }
     skip_steps(ring, task.group_steps - task.steps);
     work.pin_sums();
     if constexpr (Work::IS_CRAMPED) {
         run_single_steps(work, ring, task.steps);
-        arrive_as_warp(&ring.shared->accepted[consumer]);
+        arrive_as_warp(&ring.shared->accepted[tray]);
     } else if (task.steps > 0) {
         run_overlapped_steps(work, ring, task.steps);
     }
-    wait_for_tma_stores<0>();
-    __syncwarp();
     work.finish(consumer);
 }
 
-__device__ inline Task uniform_task(Task task)
+template <typename T, bool IS_BACKWARD, int WIDTH>
+__device__ void consume(const Job &job, Shared<IS_BACKWARD, WIDTH> *shared, int consumer)
 {
-    return {uniform(task.batch), uniform(task.head),          uniform(task.first_row),
-            uniform(task.rows),  uniform(task.key_length),    uniform(task.group_steps),
-            uniform(task.steps), uniform(task.unmasked_steps)};
-}
-
-template <typename T, Pass PASS, int WIDTH>
-__device__ void consume(const Job &job, Shared<PASS, WIDTH> *shared, int consumer)
-{
-    Ring<PASS, WIDTH> ring = {shared};
-    for (unsigned parity = 0;; parity ^= 1) {
-        mbarrier_wait(&shared->assigned[consumer], parity);
-        Task task = uniform_task(shared->tasks[consumer]);
-        if (task.group_steps < 0) {
+    Ring<Shared<IS_BACKWARD, WIDTH>> ring = {shared};
+    for (unsigned number = 0;; number++) {
+        int tray = shared->tray_of(consumer, number);
+        mbarrier_wait(&shared->assigned[tray], shared->tray_parity(number));
+        Task task = copy_of_lane(shared->tasks[tray], 0);
+        if (task.group_steps == 0) {
             break;
         }
-        if (task.rows > 0) {
-            run_task<T>(job, task, ring, consumer);
-        } else {
-            arrive_as_warp(&shared->accepted[consumer]);
+        if (task.rows == 0) {
+            arrive_as_warp(&shared->accepted[tray]);
             skip_steps(ring, task.group_steps);
+        } else if constexpr (!IS_BACKWARD) {
+            run_task<Forward<T, WIDTH>>(job, task, ring, consumer, tray);
+        } else if (task.pass == GRAD_QUERY) {
+            run_task<Backward<GRAD_QUERY, T, WIDTH>>(job, task, ring, consumer, tray);
+        } else {
+            run_task<Backward<GRAD_KEY, T, WIDTH>>(job, task, ring, consumer, tray);
         }
     }
-    wait_for_tma_stores<0>();
+    wait_for_outboxes();
 }

@@ -16,7 +16,7 @@ template <typename T, int WIDTH> struct Forward {
 
     const Job &job;
     const Task &task;
-    Shared<FORWARD, WIDTH> *shared;
+    Shared<false, WIDTH> *shared;
     Fragments<WIDTH> query;
     float output[WIDTH / 2];
     float baselines[2];
@@ -24,12 +24,12 @@ template <typename T, int WIDTH> struct Forward {
 
     /* Of the latest step. */
     float scores[SCORES], weights[SCORES], step_totals[2];
-    bool is_too_heavy;
+    float scale; /* that the scores still need */
     Fragments<TILE_TOKENS> rounded_weights;
 
-    __device__ void begin(int consumer)
+    __device__ void begin(int tray)
     {
-        query = load_fragments(&shared->own[consumer][0]);
+        query = load_fragments(&shared->own[tray][0]);
         baselines[0] = baselines[1] = -FLT_MAX; /* -infinity would make NaN of a masked score */
     }
 
@@ -38,18 +38,19 @@ template <typename T, int WIDTH> struct Forward {
         start_dots<T>(scores, query, describe_passing(shared, stage, 0));
     }
 
-    __device__ void exponentiate(float scale)
+    template <int BEGIN, int END> __device__ void weigh(unsigned)
     {
 #pragma unroll
-        for (int i = 0; i < SCORES; i++) {
+        for (int i = BEGIN; i < END; i++) {
             weights[i] = quick_exp2(fmaf(scores[i], scale, -baselines[half_of(i)]));
             bool is_first = i == 2 * half_of(i);
             step_totals[half_of(i)] = is_first ? weights[i] : step_totals[half_of(i)] + weights[i];
+            pin(step_totals[half_of(i)]);
         }
     }
 
-    /* Weighs as FlashAttention does. The scores are scaled on their own here, so that the largest
-     * cancels however huge it is. */
+    /* FlashAttention's own step. It scales the scores on their own, so that the largest cancels
+     * however huge it is. */
     template <bool HAS_SUMS> __device__ void raise_baselines(int step)
     {
         if (step > task.unmasked_steps) {
@@ -61,6 +62,7 @@ template <typename T, int WIDTH> struct Forward {
             scores[i] = __fmul_rn(scores[i], job.exponent_scale);
             highest[half_of(i)] = fmaxf(highest[half_of(i)], scores[i]);
         }
+        scale = 1;
         float shrinks[2];
         for (int half = 0; half < 2; half++) {
             highest[half] = max_over_row(highest[half]);
@@ -72,31 +74,28 @@ template <typename T, int WIDTH> struct Forward {
         for (int i = 0; i < WIDTH / 2; i++) {
             output[i] *= shrinks[half_of(i)];
         }
-        exponentiate(1);
     }
 
-    /* Waits for the scores, which PENDING later groups of products follow. */
-    template <int PENDING, bool IS_FIRST> __device__ void weigh(unsigned, int step)
+    template <bool IS_FIRST> __device__ void take_scores(int step)
     {
-        wgmma_wait<PENDING>();
         pin_registers(scores);
+        scale = job.exponent_scale;
         if (IS_FIRST) {
             raise_baselines<false>(step);
-        } else {
-            exponentiate(job.exponent_scale);
-            float total = step_totals[0] + step_totals[1];
-            is_too_heavy = __any_sync(0xffffffff, !(total <= MOST_WEIGHT));
         }
     }
 
     template <bool IS_FIRST> __device__ void round_weights(int step)
     {
-        if (!IS_FIRST && (is_too_heavy || step > task.unmasked_steps)) {
+        rounded_weights = round_to_fragments<T>(weights);
+        bool is_light = step_totals[0] + step_totals[1] <= MOST_WEIGHT;
+        if (!IS_FIRST && __any_sync(0xffffffff, !is_light || step > task.unmasked_steps)) {
             raise_baselines<true>(step);
+            weigh<0, SCORES>(0);
+            rounded_weights = round_to_fragments<T>(weights);
         }
         totals[0] += step_totals[0];
         totals[1] += step_totals[1];
-        rounded_weights = round_to_fragments<T>(weights);
     }
 
     __device__ void start_sums(unsigned stage)
@@ -117,7 +116,8 @@ template <typename T, int WIDTH> struct Forward {
             factors[half] = totals[half] == 0 ? 0 : quick_reciprocal(totals[half]);
         }
         Tile<WIDTH> *outbox = &shared->outboxes[consumer][0];
-        send_result<T>(&job.results[0], task, outbox, output, factors[0], factors[1]);
+        wait_for_outboxes();
+        send_result<T>(&job.results[QUERY_RESULT], task, outbox, output, factors[0], factors[1]);
         /* A row's four lanes agree, so the even ones take the upper row and the odd the lower. */
         int half = lane_index() % 2;
         float saved = (half ? baselines[1] : baselines[0]) + __log2f(half ? totals[1] : totals[0]);

@@ -11,6 +11,10 @@
  * GRAD_KEY     K, V              Q, dO             dK, dV */
 typedef enum Pass { FORWARD, GRAD_QUERY, GRAD_KEY } Pass;
 
+/* What a pass owns is side by side, and so is what it sees pass by. */
+enum { QUERY, GRAD_OUTPUT, OUTPUT, KEY, VALUE, INPUTS };
+enum { QUERY_RESULT /* O or dQ */, KEY_RESULT, VALUE_RESULT, RESULTS };
+
 enum {
     TILE_TOKENS = 64,
     PANEL_COLUMNS = 64,
@@ -39,60 +43,82 @@ typedef struct alignas(VECTOR_BYTES) Notes {
 
 /* A group is a tile for each consumer. See attention_wgmma_schedule.cuh. */
 typedef struct Schedule {
+    unsigned blocks, rounds;
     unsigned heads; /* of all the sequences */
     unsigned groups_per_head;
-    unsigned paired_heads, paired_rounds, rounds;
+    /* If not zero, a block takes whole heads, and so many of a head's groups are of queries. */
+    unsigned query_groups;
+    /* Otherwise. */
+    Pass pass;
+    unsigned paired_heads, paired_rounds;
 } Schedule;
 
 typedef struct Job {
-    CUtensorMap own[3], passing[2], results[2];
+    CUtensorMap inputs[INPUTS], results[RESULTS];
     Schedule schedule;
     int heads, queries, keys;
     int reach; /* query i sees the keys up to i + reach */
     float scale, exponent_scale;
     const int32_t *key_lengths;
     float *log_sum_exp;
-    Notes *notes;  /* [batch][head][tile] */
-    bool wants[2]; /* each result */
+    Notes *notes; /* [batch][head][tile] */
+    bool wants[RESULTS];
 } Job;
 
 /* A consumer's part of a group. The group's steps are counted down to 1, and each brings a pair of
  * passing tiles. A consumer needs only the last `steps`, and the edge of the mask comes first. */
-typedef struct alignas(VECTOR_BYTES) Task {
+typedef struct Task {
+    Pass pass;
     int batch, head, first_row;
     int rows; /* none if the group is a head's last, and short of tiles */
     int key_length;
-    int group_steps; /* negative when no task is left */
+    int group_steps; /* at least 1, unless there is no group */
     int steps, unmasked_steps;
 } Task;
 
-template <Pass PASS, int WIDTH> struct Shared {
+template <bool IS_BACKWARD, int WIDTH> struct Shared {
     /* As many as the registers allow: while one takes exponentials, another multiplies. */
-    static constexpr int CONSUMERS = PASS == FORWARD && WIDTH == 64 ? 3 : 2;
+    static constexpr int CONSUMERS = !IS_BACKWARD && WIDTH == 64 ? 3 : 2;
     static constexpr int THREADS = (1 + CONSUMERS) * WARPGROUP_THREADS;
-    static constexpr int OWN_TILES = PASS == FORWARD ? 1 : PASS == GRAD_QUERY ? 3 : 2;
-    static constexpr int RESULTS = PASS == GRAD_KEY ? 2 : 1;
-    static constexpr int STAGES = WIDTH == 64 ? 8 : PASS == FORWARD ? 5 : 3;
+    /* The rest is what fits. A consumer's tasks, with their own tiles, take turns in its trays. */
+    static constexpr int TRAYS_EACH = !IS_BACKWARD && WIDTH == 64 ? 2 : 1;
+    static constexpr int TRAYS = TRAYS_EACH * CONSUMERS;
+    static constexpr int OUTBOXES = IS_BACKWARD && WIDTH == 64 ? 2 : 1;
+    static constexpr int STAGES = WIDTH == 64 ? 8 : IS_BACKWARD ? 3 : 5;
+    static constexpr int WHOLE_HEAD_TILES = WIDTH == 64 ? 8 : 1;
 
     Tile<WIDTH> stages[STAGES][2];
-    Tile<WIDTH> own[CONSUMERS][OWN_TILES];
-    Tile<WIDTH> outboxes[CONSUMERS][RESULTS];
-    Notes notes[PASS == GRAD_KEY ? STAGES : 1]; /* of the passing queries */
-    float log_sum_exp[CONSUMERS][TILE_TOKENS];  /* of the own ones, in GRAD_QUERY */
-    Task tasks[CONSUMERS];
+    Tile<WIDTH> own[TRAYS][IS_BACKWARD ? 3 : 1];
+    Tile<WIDTH> outboxes[CONSUMERS][OUTBOXES];
+    Notes passing_notes[IS_BACKWARD ? STAGES : 1];
+    Notes head_notes[IS_BACKWARD ? WHOLE_HEAD_TILES : 1]; /* if the block takes whole heads */
+    float own_log_sum_exp[IS_BACKWARD ? TRAYS : 1][TILE_TOKENS];
+    alignas(VECTOR_BYTES) Task tasks[TRAYS];
+
     Mbarrier filled[STAGES], emptied[STAGES];
-    Mbarrier assigned[CONSUMERS], accepted[CONSUMERS]; /* a task, with its own tiles */
+    Mbarrier assigned[TRAYS], accepted[TRAYS];
+    Mbarrier noted; /* all of head_notes */
+
+    __device__ static int tray_of(int consumer, unsigned task_number)
+    {
+        return (int)(task_number % TRAYS_EACH) * CONSUMERS + consumer;
+    }
+
+    __device__ static unsigned tray_parity(unsigned task_number)
+    {
+        return task_number / TRAYS_EACH % 2;
+    }
 };
 
 /* A warp's place in the ring of stages. The parity tells one lap from the next. */
-template <Pass PASS, int WIDTH> struct Ring {
-    Shared<PASS, WIDTH> *shared;
+template <typename Layout> struct Ring {
+    Layout *shared;
     unsigned stage, parity;
 
-    __device__ void advance(bool does = true)
+    __device__ void advance(bool moves = true)
     {
-        stage += does;
-        bool wraps = stage == Shared<PASS, WIDTH>::STAGES;
+        stage += moves;
+        bool wraps = stage == Layout::STAGES;
         stage = wraps ? 0 : stage;
         parity ^= wraps;
     }
@@ -103,16 +129,36 @@ template <Pass PASS, int WIDTH> struct Ring {
     }
 };
 
-/* Shows the compiler that a value is the same in every lane, so that it takes no lane's register.
- */
+/* Shows the compiler that all lanes have the same value, which it then keeps once for the warp. */
 __device__ inline int uniform(int value)
 {
     return __shfl_sync(0xffffffff, value, 0);
 }
 
+/* The same for a whole structure, from any lane. */
+template <typename Struct> __device__ Struct copy_of_lane(Struct mine, int lane)
+{
+    int words[sizeof mine / sizeof(int)];
+    memcpy(words, &mine, sizeof mine);
+#pragma unroll
+    for (int &word : words) {
+        word = __shfl_sync(0xffffffff, word, lane);
+    }
+    memcpy(&mine, words, sizeof mine);
+    return mine;
+}
+
 __device__ inline int lane_index(void)
 {
     return (int)(threadIdx.x % WARP_LANES);
+}
+
+__device__ inline void arrive_as_warp(Mbarrier *barrier)
+{
+    __syncwarp();
+    if (lane_index() == 0) {
+        mbarrier_arrive(barrier);
+    }
 }
 
 __host__ __device__ inline int tiles_for(int tokens)
@@ -121,9 +167,9 @@ __host__ __device__ inline int tiles_for(int tokens)
 }
 
 /* The tile that passes by at a step: keys come from the last to the first, and queries in order. */
-template <Pass PASS> __device__ int passing_tile(const Job &job, int step)
+__device__ inline int passing_tile(const Job &job, Pass pass, int step)
 {
-    return PASS == GRAD_KEY ? tiles_for(job.queries) - step : step - 1;
+    return pass == GRAD_KEY ? tiles_for(job.queries) - step : step - 1;
 }
 
 __device__ inline int64_t head_index(const Job &job, const Task &task)

@@ -78,8 +78,8 @@ __device__ Fragments<2 * COUNT> round_to_fragments(const float (&values)[COUNT])
 }
 
 /* A descriptor counts in pieces of 16 bytes, so one is made from another with one addition. */
-template <Pass PASS, int WIDTH>
-__device__ uint64_t describe_passing(Shared<PASS, WIDTH> *shared, unsigned stage, int which)
+template <bool IS_BACKWARD, int WIDTH>
+__device__ uint64_t describe_passing(Shared<IS_BACKWARD, WIDTH> *shared, unsigned stage, int which)
 {
     const unsigned tile_pieces = sizeof(Tile<WIDTH>) / VECTOR_BYTES;
     uint64_t first = matrix_descriptor(shared->stages, sizeof(Panel)) + stage * 2 * tile_pieces;
@@ -92,14 +92,19 @@ __device__ constexpr int pieces_to(int row, int column)
     return (rows * PANEL_COLUMNS + column % PANEL_COLUMNS) / 8;
 }
 
-/* Tells the compiler that nothing needs the old values, so that their registers are free until now.
- */
+/* Tells the compiler that the old values are dead, so that their registers are free until now. */
 __device__ inline void forget(float (&scores)[SCORES])
 {
 #pragma unroll
     for (int i = 0; i < SCORES; i++) {
         asm volatile("" : "=f"(scores[i]));
     }
+}
+
+/* Keeps the work that leads to a value ahead of the waits that follow. */
+__device__ inline void pin(float &value)
+{
+    asm volatile("" : "+f"(value));
 }
 
 /* Starts scores = own x passing^T: each own token's dot product with each passing one. */
@@ -112,7 +117,6 @@ __device__ void start_dots(float (&scores)[SCORES], const Fragments<WIDTH> &own,
         wgmma_from_registers<FORMAT_OF<T>, true>(scores, &own.words[k / 4],
                                                  passing + pieces_to(0, k), k > 0);
     }
-    wgmma_commit();
 }
 
 /* The same from shared memory, which then needs all of its bandwidth to keep up. */
@@ -126,10 +130,9 @@ __device__ void start_dots(float (&scores)[SCORES], const Tile<WIDTH> *own, uint
         wgmma<FORMAT_OF<T>, true, true>(scores, start + pieces_to(0, k), passing + pieces_to(0, k),
                                         k > 0);
     }
-    wgmma_commit();
 }
 
-/* Starts sums += weights x passing, and leaves the commit to the caller. */
+/* Starts sums += weights x passing. */
 template <typename T, int COUNT>
 __device__ void start_weighted_sum(float (&sums)[COUNT], const Fragments<TILE_TOKENS> &weights,
                                    uint64_t passing)
@@ -145,7 +148,7 @@ __device__ void start_weighted_sum(float (&sums)[COUNT], const Fragments<TILE_TO
 template <Pass PASS>
 __device__ void mask_scores(float (&scores)[SCORES], const Job &job, const Task &task, int step)
 {
-    int first_column = passing_tile<PASS>(job, step) * TILE_TOKENS + lane_index() % ROW_LANES * 2;
+    int first_column = passing_tile(job, PASS, step) * TILE_TOKENS + lane_index() % ROW_LANES * 2;
     int edges[2]; /* the first query that sees a key, or the first key that a query does not see */
     for (int half = 0; half < 2; half++) {
         int row = task.first_row + lane_row(half);
@@ -160,8 +163,14 @@ __device__ void mask_scores(float (&scores)[SCORES], const Job &job, const Task 
     }
 }
 
+__device__ inline void wait_for_outboxes(void)
+{
+    wait_for_tma_stores<0>();
+    __syncwarp();
+}
+
 /* Each warp drops its rows, times their factors, in the outbox, and TMA takes them from there while
- * the next task runs. The outbox's last store must have been waited for. */
+ * the next task runs.  */
 template <typename T, int WIDTH>
 __device__ void send_result(const CUtensorMap *map, const Task &task, Tile<WIDTH> *outbox,
                             float (&sums)[WIDTH / 2], float upper_factor, float lower_factor)

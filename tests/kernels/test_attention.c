@@ -367,6 +367,8 @@ static void takes_more_tiles_than_the_card_has_blocks(void **state)
 {
     (void)state;
     check_attention((Case){WW_F16, 1, 156, 385, 2, 8, true, .unwanted = 1 << QUERY});
+    /* Here they take whole heads in the backward pass, and the first have no keys. */
+    check_attention((Case){WW_F16, 2, 70, 3, 5, 8, false, (const int32_t[]){0, 4}});
 }
 
 /* Each tile of keys outweighs the one before, in whichever order they are taken: a little, or by
