@@ -106,7 +106,8 @@ template <int STAGE_PANELS, int STAGE_COUNT> struct StripRing {
     __device__ void load_b(unsigned turn, int panel, const CUtensorMap *b, int column, int k)
     {
         for (; panel < STAGE_PANELS; panel++, column += PANEL_ROWS) {
-            load(turn, panel, b, B_ALONG_K ? Place{k, column} : Place{column, k});
+            /* Not a choice between two Places: nvcc 13.0 then leaves their `batch` unset. */
+            load(turn, panel, b, Place{B_ALONG_K ? k : column, B_ALONG_K ? column : k, 0});
         }
     }
 
