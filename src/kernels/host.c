@@ -60,14 +60,21 @@ ww_status ww_check_cuda(const char *operation, cudaError_t error)
     return WW_CUDA_ERROR;
 }
 
+/* Planning one call may ask dozens of times, so each thread keeps the answer. */
 ww_device ww_current_device(void)
 {
+    static _Thread_local int known_device = -1;
+    static _Thread_local ww_device known;
     int device = 0;
-    int multiprocessors = 1;
-    int shared_bytes = 48 * 1024;
-    if (cudaGetDevice(&device) == cudaSuccess) {
-        cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device);
-        cudaDeviceGetAttribute(&shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
+    if (cudaGetDevice(&device) != cudaSuccess) {
+        return (ww_device){1, 48 * 1024};
     }
-    return (ww_device){multiprocessors, shared_bytes};
+    if (device != known_device) {
+        known = (ww_device){1, 48 * 1024};
+        cudaDeviceGetAttribute(&known.multiprocessors, cudaDevAttrMultiProcessorCount, device);
+        cudaDeviceGetAttribute(&known.shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin,
+                               device);
+        known_device = device;
+    }
+    return known;
 }

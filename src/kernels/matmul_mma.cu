@@ -1,5 +1,6 @@
 /* The tensor-core product for every card from sm_75 on. All threads copy slabs to shared memory,
  * some stages ahead, and each warp multiplies its 64 columns with mma.sync. */
+#include "kernels/built.cuh"
 #include "kernels/launch.cuh"
 #include "kernels/matmul_mma_feed.cuh"
 
@@ -241,7 +242,5 @@ const Engine *mma_engine(void)
 
 bool has_bf16_and_tf32(void)
 {
-    cudaFuncAttributes built = {};
-    return cudaFuncGetAttributes(&built, multiply_mma<SmallTile>) == cudaSuccess &&
-           built.ptxVersion >= 80;
+    return built_attributes<multiply_mma<SmallTile>>().ptxVersion >= 80;
 }

@@ -2,6 +2,7 @@
  * tile. One thread, the producer, has TMA fill a ring of stages, and two warpgroups, the consumers,
  * multiply 64 rows each with wgmma. Two blocks can form a cluster and share their slabs of B. In
  * the last tiling the consumers do not share a tile, but take tiles by turns. */
+#include "kernels/built.cuh"
 #include "kernels/launch.cuh"
 #include "kernels/matmul_wgmma_job.cuh"
 #include "kernels/tensor_map.h"
@@ -203,7 +204,5 @@ const Engine *wgmma_engine(void)
 
 bool has_wgmma(void)
 {
-    cudaFuncAttributes built = {};
-    return cudaFuncGetAttributes(&built, tilings[0].kernel) == cudaSuccess &&
-           built.maxThreadsPerBlock == THREADS;
+    return built_attributes<multiply_wgmma<64>>().maxThreadsPerBlock == THREADS;
 }
