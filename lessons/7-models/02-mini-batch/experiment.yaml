@@ -5,7 +5,7 @@ gpu:
   batch: 256
 
 sim:
-  fashion: 0 # an epoch of it would take minutes, and the lesson runs twelve
+  fashion: 0 # drawn digits need no download, and take seconds where it would take minutes
   digits: 1024
   width: 16
   batch: 8
