@@ -123,9 +123,9 @@ __device__ void fill_ring(Ring<PANELS> *ring, Tile tile, int first_slab, int sla
         int example = (first_slab + slab) * PANEL_ROWS;
         for (int panel = 0; panel < PANELS; panel++) {
             tma_load(&stage->grad_output[panel], &tile.layer->grad_output,
-                     Place{tile.output + panel * PANEL_ROWS, example}, filled);
+                     Place{tile.output + panel * PANEL_ROWS, example, 0}, filled);
             tma_load(&stage->input[panel], &tile.layer->input,
-                     Place{tile.input + panel * PANEL_ROWS, example}, filled);
+                     Place{tile.input + panel * PANEL_ROWS, example, 0}, filled);
         }
     }
 }
