@@ -120,7 +120,7 @@ static inline Product product_of_patches(const Convolution *c)
     View weight = view_of(c, WEIGHT, {{{FIRST, c->filters}}}, taps);
     View output = view_of(c, OUTPUT, pixels, {{{LAST, c->filters}}});
     return c->result == OUTPUT ? Product{patches, weight, output, c->data[BIAS]}
-                               : Product{patches, output, weight};
+                               : Product{patches, output, weight, NULL};
 }
 
 /* For the input's gradient, the padded image is cut into cells. If a cell is one stride long, its
