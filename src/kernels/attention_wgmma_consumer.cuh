@@ -99,7 +99,9 @@ __device__ void run_task(const Job &job, const Task &task, Ring &ring, int consu
     Work work = {job, task, ring.shared};
     work.begin(tray);
     if (!Work::IS_CRAMPED) {
-        /* The own tiles are in registers, so the next task's can come. */
+        /* The own tiles are on their way to registers, so the next task's can come. An arrival
+         * does not wait for those loads, and without the fence TMA could overtake them. */
+        fence_for_async_readers();
         arrive_as_warp(&ring.shared->accepted[tray]);
     }
     skip_steps(ring, task.group_steps - task.steps);
