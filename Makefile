@@ -11,7 +11,7 @@ all:
 	ln -sf build/$(PRESET)/compile_commands.json .
 
 test:
-	tools/setup cmocka.h=libcmocka-dev >/dev/null
+	tools/setup cmocka.h=libcmocka-dev pkg-config=pkg-config >/dev/null
 	tools/build all
 	ctest --preset $(PRESET) --parallel $$(nproc)
 

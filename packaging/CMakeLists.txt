@@ -37,6 +37,7 @@ install(FILES "${CMAKE_CURRENT_BINARY_DIR}/warpwise-config.cmake"
 # Each names its prefix from its own folder, so that the installation can be moved.
 file(RELATIVE_PATH up_to_prefix /${CMAKE_INSTALL_LIBDIR}/pkgconfig /)
 list(GET CUDAToolkit_INCLUDE_DIRS 0 toolkit_headers)
+cmake_path(GET toolkit_headers PARENT_PATH toolkit_folder)
 foreach(name warpwise warpwise-models)
   configure_file(${name}.pc.in ${name}.pc @ONLY)
   install(FILES "${CMAKE_CURRENT_BINARY_DIR}/${name}.pc"
@@ -50,7 +51,10 @@ add_custom_command(OUTPUT warpwise.1 DEPENDS cli man-page warpwise.1.in
 add_custom_target(man-page ALL DEPENDS "${CMAKE_CURRENT_BINARY_DIR}/warpwise.1")
 install(FILES "${CMAKE_CURRENT_BINARY_DIR}/warpwise.1" DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME warpwise)
-install(FILES completion.zsh DESTINATION share/zsh/site-functions RENAME _warpwise)
+# Under /usr, Debian's zsh looks only in the second.
+foreach(folder site-functions vendor-completions)
+  install(FILES completion.zsh DESTINATION share/zsh/${folder} RENAME _warpwise)
+endforeach()
 
 set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_PACKAGE_CONTACT "The Warpwise developers")

@@ -81,12 +81,19 @@ static Toolkit other_toolkit(void)
     return (Toolkit){lines.items[0], lines.items[1], lines.items[2]};
 }
 
+/* On another machine, the same folder may hold no toolkit, or one of another version. */
+static bool is_still_there(Toolkit toolkit)
+{
+    return access(toolkit.nvcc, X_OK) == 0 &&
+           is_file(format_text("%s/libcudart.so.%d", toolkit.libraries, WARPWISE_TOOLKIT_MAJOR));
+}
+
 const Toolkit *cuda_toolkit(void)
 {
     static Toolkit toolkit;
     if (!toolkit.nvcc) {
         toolkit = (Toolkit){WARPWISE_NVCC, WARPWISE_TOOLKIT_VERSION, WARPWISE_TOOLKIT_LIBRARIES};
-        if (prefix() && (getenv("CUDACXX") || access(toolkit.nvcc, X_OK) != 0)) {
+        if (prefix() && (getenv("CUDACXX") || !is_still_there(toolkit))) {
             toolkit = other_toolkit();
         }
     }
