@@ -37,7 +37,15 @@ endfunction()
 # What a lesson links to beside the harness, and what an application links to beside that.
 link_flags_for(WARPWISE_HARNESS_LINK yaml jansson)
 link_flags_for(WARPWISE_IMAGE_LINK png jpeg)
-link_flags_for(WARPWISE_DATA_LINK z csv pcre2-8)
+link_flags_for(WARPWISE_DATA_LINK z pcre2-8)
+# Only tables need libcsv, and conda-forge has none. The compiler must find the header itself, since
+# conda's does not look in the system's folders, as CMake does.
+include(CheckIncludeFile)
+check_include_file(csv.h WARPWISE_HAS_LIBCSV)
+if(WARPWISE_HAS_LIBCSV)
+  link_flags_for(csv_link csv)
+  list(APPEND WARPWISE_DATA_LINK ${csv_link})
+endif()
 list(APPEND WARPWISE_HARNESS_LINK -lm -Xlinker=-ldl)
 
 add_library(host_flags INTERFACE)

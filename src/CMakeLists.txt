@@ -35,6 +35,9 @@ sources_of(data_sources io)
 list(FILTER data_sources EXCLUDE REGEX "/io/(image[^/]*|draft.c|yaml_tree.c)$")
 add_library(data OBJECT ${data_sources})
 target_link_libraries(data PUBLIC host_flags project_headers ${WARPWISE_DATA_LINK} jansson m)
+if(NOT WARPWISE_HAS_LIBCSV)
+  target_compile_definitions(data PRIVATE WITHOUT_LIBCSV)
+endif()
 
 # libwarpwise-models: an archive, which the program links to the kernels that it builds, and a shared
 # library for programs outside the course.

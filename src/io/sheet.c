@@ -1,12 +1,15 @@
 /* Cuts the text into cells, through libcsv. */
 #include "io/sheet.h"
 
+#ifndef WITHOUT_LIBCSV
 #include <csv.h>
+#endif
 #include <stdlib.h>
 #include <string.h>
 
 enum { SAMPLE_ROWS = 64 };
 
+#ifndef WITHOUT_LIBCSV
 typedef struct Parser {
     Sheet *sheet;
     SheetRow row; /* the one that is being read */
@@ -95,6 +98,14 @@ static ww_status parse(Sheet *sheet, const char *text, int64_t most_rows)
     bool may_be_plain = status == WW_FILE_ERROR && sheet->separator == '\t';
     return may_be_plain ? parse_with(sheet, text, '\0', most_rows) : status;
 }
+#else
+static ww_status parse(Sheet *sheet, const char *text __attribute__((unused)),
+                       int64_t most_rows __attribute__((unused)))
+{
+    return FILE_ERROR(sheet->path, "a table needs libcsv, and Warpwise was built without it: see "
+                                   "docs/installing.md. IDX files, pictures and text need none");
+}
+#endif
 
 /* Sets the width to the commonest count of cells above 1, and says how many rows have it. */
 static int64_t find_width(Sheet *sheet)
