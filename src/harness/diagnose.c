@@ -96,8 +96,8 @@ static const char *find_pattern(const Answer *answer)
         return "nothing is written: launch the kernel, and store to the output";
     }
     if (not_numbers > unwritten) {
-        return "some results are NaN: look for 0 / 0, or the root or logarithm of a negative "
-               "number";
+        return "some results are NaN: look for 0 / 0, arithmetic on infinities, or the root or "
+               "logarithm of a negative number";
     }
     if (like_the_first == count) {
         return "every element has the same value: see whether the results are stored at all";
