@@ -30,3 +30,6 @@ expect 0 ww run "$root/tests/kernels/example.c" -lwarpwise:sum -I"$scratch"
 lacks err 'compiling sum.cu'
 expect 2 ww run "$root/tests/kernels/example.c" -lwarpwise:summ
 has err "the library has no operation 'summ'"
+
+expect 0 ww run "$root/tests/kernels/example_layer.c" -lwarpwise:{dense,activation,column_sum,matmul}
+has out '^y is 3 0, and grad_w is 1 2$'
