@@ -7,8 +7,8 @@
  * Derive its backward pass. From grad_y, work out grad_x, grad_scale and grad_shift. Their memory
  * starts with anything in it. `scratch` has room for 2 x 64 x columns floats, if you want it.
  *
- * The budget: coalesced accesses, x and grad_y read only once, and no atomics, so that the result
- * is the same on every run. */
+ * The budget: coalesced accesses, x and grad_y read only once, `scale` not read again for every
+ * row, and no atomics, so that the result is the same on every run. */
 #ifdef STARTER
 __global__ void gradients(const float *x, const float *scale, const float *grad_y, float *grad_x,
                           float *grad_scale, float *grad_shift, int rows, int columns)

@@ -8,8 +8,8 @@
  * Here is the gradient of x. `grad_y` and `grad_x` are steps x 32, and `w` is taps x 32 x 32. The
  * pointers are aligned to 256 bytes. The starter is right, but it uses no tensor core.
  *
- * The budget: the multiplications on the tensor cores, and one launch, so
- * nothing can be unfolded first or folded afterwards. */
+ * The budget: the multiplications on the tensor cores, and one launch, so nothing can be unfolded
+ * first or folded afterwards. */
 #include <cuda_fp16.h>
 #include <mma.h>
 #include <stdint.h>

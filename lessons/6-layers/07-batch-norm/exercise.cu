@@ -5,7 +5,10 @@
  * and it works on values near zero. But these are readings that stay within a few units of some
  * large number, which differs from channel to channel.
  *
- * The budget: coalesced reads, and each matrix read only once. */
+ * Stay in floats. Doubles would hide the bug, but most cards run them far more slowly.
+ *
+ * The budget: coalesced reads, each matrix read only once, and too little shared memory for a
+ * table of doubles. */
 #include <stdint.h>
 
 enum { LANES = 32, WARPS = 16 };

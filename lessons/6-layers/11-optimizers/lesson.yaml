@@ -1,4 +1,4 @@
-summary: Update every parameter of a model in one launch, by SGD, Adam or AdamW
+summary: Update every parameter of a model at once, by SGD, Adam or AdamW
 difficulty: intermediate
 minutes: 60
 library: [optimizer]

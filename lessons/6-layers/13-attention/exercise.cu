@@ -5,8 +5,8 @@
  * have `tokens` rows of 16 floats, a score is q . k with no scale, and scores may be in the
  * hundreds. The starter is right, but each thread goes through all the keys, and does so twice.
  *
- * The budget: a block reads only the keys and values that its queries can see, and each just once.
- */
+ * The budget: a block reads only the keys and values that its queries can see, and each just once,
+ * with coalesced loads. */
 #include <float.h>
 #include <math.h>
 

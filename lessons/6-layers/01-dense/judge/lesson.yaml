@@ -11,4 +11,4 @@ budget:
 hints:
   - x[r][c] changes one element of y. scale[c] and shift[c] each change a whole column, so their gradients are sums over the rows.
   - grad_x is grad_y times scale. grad_scale sums grad_y times x, and grad_shift sums grad_y.
-  - Give each thread a column, or a band of one, and do all three in the same loop. A second kernel adds up the bands, as in the rung bands.
+  - Give each thread a column, or a band of one, and do all three in the same loop. Load scale before the loop and grad_y into a variable, or the compiler loads them again after each store. A second kernel adds up the bands, as in the rung bands.

@@ -9,5 +9,5 @@ budget:
   global_bytes: 850000 # the three matrices have 786,432
 hints:
   - Put p into the loss and simplify on paper first. It comes to log(1 + exp(x)) - t x, whose slope is p - t.
-  - exp(200) overflows a float. log(1 + exp(x)) is add_logs(0, x), which is max(x, 0) + log(1 + exp(-|x|)).
+  - exp(200) overflows a float. But log(1 + exp(x)) equals max(x, 0) + log(1 + exp(-|x|)).
   - The gradient needs nothing from the row's sum, so one loop can write it and add up the loss. Both are divided by the number of columns.

@@ -7,6 +7,7 @@ settings:
 budget:
   sectors_per_request: 5
   global_bytes: 650000
+  shared_bytes: 10240 # the table has 6,144, and in doubles twice that
 hints:
   - How large are the two numbers that the last line subtracts, and how far apart are floats of that size?
   - A covariance does not change when a constant is taken from every value of a column.
