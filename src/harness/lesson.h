@@ -141,6 +141,10 @@ __attribute__((weak)) void launch_vendor(const Problem *problem);
 void check_library(ww_status status);
 void check_vendor(int status);
 
+/* Makes the run that is under way wrong, whatever its outputs hold. This is for a judge whose task
+ * has rules of its own. The reason must outlive the launcher, and the first one is reported. */
+void reject_answer(const char *reason);
+
 /* How many blocks of `size` it takes to cover `count`. */
 static inline unsigned blocks_for(int64_t count, int64_t size)
 {

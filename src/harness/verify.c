@@ -23,6 +23,11 @@ void check_vendor(int status)
     }
 }
 
+void reject_answer(const char *reason)
+{
+    launcher_failure = launcher_failure ? launcher_failure : reason;
+}
+
 void set_size(Point *point, const char *name, int64_t size)
 {
     int index = setting_index(name);

@@ -6,7 +6,7 @@ rungs() {
     ww run "$root/tests/lessons/faulty" --set 'sweep=[]' --set "rungs=[$1]" "${@:2}"
 }
 
-expect 1 rungs 'nan, slightly-off, last-tile, writes-input, accumulates, too-large, right' \
+expect 1 rungs 'nan, slightly-off, last-tile, writes-input, accumulates, too-large, rejected, right' \
     --json results.json
 has out '^- nan: at n=1, element 0 of output 0 is nan'
 has out '^- slightly-off: at n=1, element 0 .* should be'
@@ -14,6 +14,7 @@ has out '^- last-tile: at n=33, element 32 of output 0 was never written'
 has out '^- writes-input: at n=1, it writes to input 0'
 has out '^- accumulates: at n=1, (element 0 .* nan|.*uninitialized)'
 has out '^- too-large: at n=1, its launch failed'
+has out '^- rejected: at n=1, it breaks one rule$'
 has out '^right +ok'
 has results.json '"status": "wrong"'
 

@@ -10,6 +10,7 @@
  * - Every rank sums the buckets in the same order: 0, 1, 2 and so on.
  * - Ask for each sum as early as that allows, before you queue another layer.
  * - Until the last layer is queued, `compute` gets nothing but layers, and waits for nothing.
+ * - The host never waits, so that the pass can be captured as a graph.
  *
  * The starter would be right for equal ranks, and overlaps nothing. */
 typedef struct Pass {

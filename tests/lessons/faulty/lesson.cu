@@ -44,6 +44,13 @@ static void launch_too_large(const Problem *problem)
     negate<<<1, 2048>>>((float *)problem->input[0], problem->output[0], 1, NONE);
 }
 
+static void launch_rejected(const Problem *problem)
+{
+    launch<NONE>(problem);
+    reject_answer("it breaks one rule");
+    reject_answer("it breaks another");
+}
+
 static Shape shape(const Problem *problem)
 {
     int64_t n = setting(problem, "n");
@@ -69,6 +76,7 @@ const Lesson lesson = {
             {"writes-input", launch<WRITES_INPUT>},
             {"accumulates", launch<ACCUMULATES>},
             {"too-large", launch_too_large},
+            {"rejected", launch_rejected},
             {"broken", launch<OVERRUN>, "out-of-bounds"},
             {"broken-otherwise", launch<RACE>, "deadlock"},
             {"not-broken", launch<NONE>, "race"},

@@ -3,7 +3,6 @@
 #include "harness/lesson.h"
 
 #include <cuda_runtime_api.h>
-#include <stdio.h>
 
 enum { LAYERS = 11, BUCKET_LAYERS = 3, OWN_EXAMPLES = 3, ALL_EXAMPLES = 16, RANKS = 4 };
 enum { TRIALS = 3 }; /* each has an order of the layers, and an output */
@@ -78,7 +77,7 @@ static int queue_layer(void)
     require(trial.queued < LAYERS, "it queues more layers than there are");
     require(!is_full(trial.summed), "it queues a layer while the next bucket is full and unsent");
     require(awaited_node() == trial.last_layer,
-            "a layer waits for something else than the layer before it");
+            "between two layers, `compute` is given other work, or something waits");
     int layer = trial.order[trial.queued++ % LAYERS];
     int first = layer * pass.layer_floats;
     cudaMemcpyAsync(pass.gradient + first, trial.problem->input[0] + first,
@@ -93,7 +92,7 @@ static void sum(float *values, int count, cudaStream_t stream)
     int first = trial.summed * BUCKET_LAYERS * pass.layer_floats;
     bool is_next =
         values == pass.gradient + first && count == layers_in(trial.summed) * pass.layer_floats;
-    require(is_next, "it sums something else than the next bucket, which the other ranks sum");
+    require(is_next, "it does not sum the next bucket, as the other ranks do");
     require(is_full(trial.summed), "it sums a bucket before all its layers are queued");
     if (!complaint) {
         /* With nothing dropped, this is the library's plain addition. */
@@ -138,7 +137,7 @@ static void launch(const Problem *problem)
     cudaStreamCreate(&pass.compute);
     cudaStreamCreate(&pass.exchange);
     cudaEventCreateWithFlags(&pass.event, cudaEventDisableTiming);
-    bool has_complained = complaint;
+    complaint = NULL;
     for (int i = 0; i < TRIALS && !complaint; i++) {
         run_trial(problem, ORDERS[i]);
         cudaMemcpyAsync(problem->output[i], pass.gradient, bytes, cudaMemcpyDefault, pass.compute);
@@ -147,11 +146,8 @@ static void launch(const Problem *problem)
     if (!complaint) {
         inspect_waits(problem);
     }
-    if (complaint && !has_complained) {
-        fprintf(stderr, "backward_and_average breaks a rule: %s\n", complaint);
-    }
-    for (int i = 0; complaint && i < TRIALS; i++) {
-        cudaMemset(problem->output[i], 0xff, bytes);
+    if (complaint) {
+        reject_answer(complaint);
     }
     cudaEventDestroy(pass.event);
     cudaStreamDestroy(pass.exchange);
