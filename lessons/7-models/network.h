@@ -145,7 +145,7 @@ static inline ww_dense_args layer_of(const Network *net, int l, long rows)
     return args;
 }
 
-/* Asking a layer what it needs takes the host longer than a launch does, so it is done seldom. */
+/* What the layers need changes only with the rows, so the host need not ask at every step. */
 static inline void plan_layers(Network *net, long rows)
 {
     for (int l = 0; l < net->layout.layers && rows != net->planned_rows; l++) {

@@ -9,7 +9,8 @@
  * room for inputs x outputs + batch floats. The starter is right, but it writes out the gradient of
  * every example, one after another.
  *
- * The budget: at most three launches, and no example's gradient ever goes to memory. */
+ * The budget: at most three launches, and little more than three loads for each term of one matrix
+ * product. So no example's gradient can go to memory, or even be worked out twice. */
 enum { WARP = 32, BLOCK = 256 };
 
 /* Every lane of a warp gets it. */

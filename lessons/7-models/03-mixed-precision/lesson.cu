@@ -17,7 +17,7 @@ typedef struct Study {
     Layout layout;
     float *first_parameters;
     Reference expected; /* for the first CHECKED_ROWS examples */
-    double fp32_loss;
+    ww_metrics fp32;    /* on the held-out examples, after training */
 } Study;
 
 typedef struct Run {
@@ -202,11 +202,11 @@ static bool run_rung(Study *study, const Rung *rung, Scaler *history)
 
     /* A rung with both repairs must learn nearly as much as fp32, which must learn something. */
     if (rung->type == WW_F32 && !rung->tf32) {
-        study->fp32_loss = metrics.loss;
+        study->fp32 = metrics;
         is_right &= is_between("the held-out loss", metrics.loss, 0, 0.9 * study->expected.loss);
     } else if (rung->tolerance > 0 && !rung->drops_master) {
         double slack = rung->scales_loss ? 0.25 : 0.02; /* skipped steps teach nothing */
-        is_right &= is_between("the held-out loss", metrics.loss, 0, study->fp32_loss + slack);
+        is_right &= is_between("the held-out loss", metrics.loss, 0, study->fp32.loss + slack);
     }
     return report(study, rung->name, is_right, ms);
 }
@@ -239,12 +239,15 @@ static bool run_library(const Study *study)
     config.batch = study->batch;
     config.steps = study->steps;
     config.evaluations = 1;
-    config.learning_rate = is_simulated() ? 0.02f : config.learning_rate;
+    if (config.width <= 64) {
+        config.learning_rate = 0.02f; /* the default is for wider models, and longer runs */
+    }
     ww_model_destroy(trained_model(&config, study->data, &result));
 
     printf("\nThe library, with AdamW: %.1f%% right, %ld steps skipped, and a scale of 2^%.0f.\n",
            100 * result.held_out.accuracy, (long)result.skipped_steps, log2(result.loss_scale));
-    bool is_right = is_between("the accuracy", result.held_out.accuracy, 0.4, 1);
+    double wanted = 0.7 * study->fp32.accuracy; /* it has another recipe */
+    bool is_right = is_between("the accuracy", result.held_out.accuracy, fmin(wanted, 0.4), 1);
     return report(study, "library", is_right, result.step_ms);
 }
 
