@@ -1,5 +1,6 @@
 /* train, predict and generate. This half checks the command line, and builds the program in
  * src/commands with one architecture's kernels. That program gets the same command line. */
+#include "cli/checkpoint_path.h"
 #include "cli/commands.h"
 #include "cli/session.h"
 #include "commands/handover.h"
@@ -80,30 +81,12 @@ static void check_exists(const char *path)
     }
 }
 
-static void check_checkpoint_path(const Options *options, const char *architecture)
+static void check_resumes_as(const char *out, const char *architecture)
 {
-    const char *out = options->model.out;
-    TextList inputs = {0};
-    list_add_all(&inputs, options->overrides.files);
-    list_add(&inputs, options->model.data);
-    list_add(&inputs, options->model.reading.test ? options->model.reading.test : "-");
-    for (size_t i = 0; i < inputs.count; i++) {
-        if (is_same_file(out, inputs.items[i]) || is_settings_name(out) || is_source_name(out)) {
-            fail(EXIT_BAD_INPUT, "--out would overwrite %s: give it a name such as m.safetensors",
-                 out);
-        }
-    }
-    if (is_file(out) && !options->model.resume && !options->model.force) {
-        fail(EXIT_BAD_INPUT, "%s exists: add --resume to go on from it, or --force to replace it",
-             out);
-    }
-    if (safetensors_check_write(out, true) != WW_SUCCESS) {
-        fail(EXIT_BAD_INPUT, "%s", ww_last_error());
-    }
-    if (is_file(out) && options->model.resume &&
-        !text_equals(architecture_of_checkpoint(out), architecture)) {
-        fail(EXIT_BAD_INPUT, "the model in %s is %s, so it cannot resume as %s", out,
-             architecture_of_checkpoint(out), architecture);
+    const char *found = is_file(out) ? architecture_of_checkpoint(out) : architecture;
+    if (!text_equals(found, architecture)) {
+        fail(EXIT_BAD_INPUT, "the model in %s is %s, so it cannot resume as %s", out, found,
+             architecture);
     }
 }
 
@@ -131,6 +114,8 @@ static int run_with_kernels(const Options *given, const char *architecture)
     list_add(&command.environment, format_text(HANDOVER_RESULTS "=%s", results));
     list_add(&command.environment,
              format_text(HANDOVER_LOG_LEVEL "=%s", log_level_names[session.experiment->log_level]));
+    const char *log_file = launch_of_this_process().rank == 0 ? session.experiment->log_file : "";
+    list_add(&command.environment, format_text(HANDOVER_LOG_FILE "=%s", log_file));
     int status = session_run(&session, command, options.debug ? NULL : executable.resources).status;
     json_object_update_new(session.results, json_load_file(results, 0, NULL));
     options.seed = json_integer_value(json_object_get(session.results, "seed"));
@@ -171,10 +156,17 @@ int command_train(const Options *given)
     }
     check_exists(options->model.data);
     check_exists(options->model.reading.test);
+    if (options->model.reading.test && is_file(options->model.data) &&
+        is_same_file(options->model.data, options->model.reading.test)) {
+        log_message(LOG_WARNING, "--test names the training data, so nothing is truly held out");
+    }
     if (options->model.out) {
-        check_checkpoint_path(options, architecture);
+        claim_checkpoint_path(options);
     } else if (options->model.resume) {
         fail(EXIT_BAD_INPUT, "--resume needs --out FILE, the checkpoint to go on from");
+    }
+    if (options->model.resume) {
+        check_resumes_as(options->model.out, architecture);
     }
     return run_with_kernels(options, architecture);
 }

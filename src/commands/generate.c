@@ -1,6 +1,8 @@
 /* Streams the first sample as it is written, and prints any others when they are complete. */
 #include "commands/commands.h"
 
+#include <stdlib.h>
+#include <unistd.h>
 #include <warpwise/generate.h>
 
 enum { USUAL_TOP_K = 40 };
@@ -17,6 +19,21 @@ typedef struct Printer {
     bool has_begun;
     ww_status status;
 } Printer;
+
+/* A model may write any byte. A file or a pipe gets them all, and a terminal no control codes. */
+static void print_text(const char *text, size_t bytes)
+{
+    if (!isatty(STDOUT_FILENO)) {
+        fwrite(text, 1, bytes, stdout);
+        return;
+    }
+    char *shown = allocate(bytes + 1, 1);
+    for (size_t i = 0; i < bytes; i++) {
+        shown[i] = text[i] ? text[i] : '?';
+    }
+    fputs(make_printable(shown, "\t\n"), stdout);
+    free(shown);
+}
 
 static void begin_sample(const Printer *printer, int64_t sample)
 {
@@ -37,7 +54,7 @@ static bool on_piece(const ww_piece *piece, void *context)
         printer->has_begun = true;
     }
     if (piece->sample == 0) {
-        fwrite(piece->text, 1, piece->bytes, stdout);
+        print_text(piece->text, piece->bytes);
         fflush(stdout);
     }
     return printer->status == WW_SUCCESS && !stop_signal && !ferror(stdout);
@@ -51,7 +68,7 @@ static json_t *finish_samples(const Printer *printer)
         const char *characters = text->data ? text->data : "";
         if (i > 0) {
             begin_sample(printer, i);
-            fwrite(characters, 1, text->bytes, stdout);
+            print_text(characters, text->bytes);
         }
         putchar('\n');
         json_array_append_new(records, json_pack("{s:s%, s:o}", "text", characters, text->bytes,

@@ -3,9 +3,10 @@
 
 #include "support/text.h"
 
-/* Variables of the environment: a file for the results, as JSON, and a level of the log. */
+/* Variables of the environment: a file for the results, as JSON, and the log's level and file. */
 #define HANDOVER_RESULTS "WARPWISE_RESULTS"
 #define HANDOVER_LOG_LEVEL "WARPWISE_LOG_LEVEL"
+#define HANDOVER_LOG_FILE "WARPWISE_LOG_FILE"
 
 /* As train's MODEL, any other file is a checkpoint. */
 static inline bool is_settings_name(const char *path)

@@ -94,8 +94,13 @@ static int exit_status_for(ww_status status)
     }
 }
 
-static void set_log_level(const char *name)
+static void start_log(void)
 {
+    const char *file = getenv(HANDOVER_LOG_FILE);
+    if (file && *file) {
+        log_open(file); /* `warpwise` has done so too, and has reported any failure */
+    }
+    const char *name = getenv(HANDOVER_LOG_LEVEL);
     for (LogLevel level = 0; name && level < LOG_LEVELS; level++) {
         if (text_equals(name, log_level_names[level])) {
             log_set_level(level);
@@ -137,7 +142,7 @@ static int conclude(Job *job, ww_status status)
 int main(int argc, char **argv)
 {
     Options options = options_parse(argc, argv);
-    set_log_level(getenv(HANDOVER_LOG_LEVEL));
+    start_log();
     signal(SIGXFSZ, SIG_IGN); /* A limit on a file's size is then an error, as a full disk is. */
     Job job = {&options, json_pack("{s:s}", "command", options.command)};
     ww_status status = run_job(&job);

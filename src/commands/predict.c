@@ -1,6 +1,7 @@
 /* Prints a line for each example: its name, and its likeliest classes with their probabilities. */
 #include "commands/commands.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* Of equals, the first class comes first. */
@@ -36,6 +37,14 @@ static void keep_accuracy(Job *job, int64_t right, int64_t labelled)
     }
 }
 
+/* A tab or a line break in a name would shift the fields for whatever reads them. */
+static void print_field(const char *before, const char *text)
+{
+    char *field = format_text("%s", text);
+    printf("%s%s", before, make_printable(field, ""));
+    free(field);
+}
+
 static void present(Job *job, const ww_inputs *inputs, float *probabilities)
 {
     int64_t classes = ww_model_config(job->model)->classes;
@@ -53,9 +62,10 @@ static void present(Job *job, const ww_inputs *inputs, float *probabilities)
     for (int64_t example = 0; example < inputs->batch.count; example++) {
         float *own = probabilities + example * classes;
         qsort_r(order, classes, sizeof *order, likeliest_first, own);
-        fputs(inputs->names[example], stdout);
+        print_field("", inputs->names[example]);
         for (int64_t i = 0; i < shown; i++) {
-            printf("\t%s\t%.4f", ww_model_class_name(job->model, order[i]), own[order[i]]);
+            print_field("\t", ww_model_class_name(job->model, order[i]));
+            printf("\t%.4f", own[order[i]]);
         }
         putchar('\n');
         if (job->options->json) {
@@ -77,6 +87,14 @@ static ww_status classify(Job *job, const ww_inputs *inputs)
     int64_t classes = ww_model_config(job->model)->classes;
     float *probabilities = allocate(inputs->batch.count * classes, sizeof *probabilities);
     WW_TRY(ww_model_predict(job->model, &inputs->batch, probabilities));
+    for (int64_t i = 0; i < inputs->batch.count * classes; i++) {
+        if (!isfinite(probabilities[i])) {
+            return ww_fail(WW_FILE_ERROR,
+                           "%s: the model overflows on it. Is it on the training data's scale? If "
+                           "so, try --set precision=fp32",
+                           inputs->names[i / classes]);
+        }
+    }
     present(job, inputs, probabilities);
     return WW_SUCCESS;
 }

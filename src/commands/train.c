@@ -46,6 +46,26 @@ static ww_status settle_config(const Options *options, ww_config *config)
     return WW_SUCCESS;
 }
 
+/* The library lets the data overrule these. A person who set one must hear of that. */
+static ww_status check_sizes_were_kept(const ww_config *wanted, const ww_config *made)
+{
+    const struct {
+        const char *key;
+        int64_t wanted, made;
+    } sizes[] = {{"image_height", wanted->image_height, made->image_height},
+                 {"image_width", wanted->image_width, made->image_width},
+                 {"image_channels", wanted->image_channels, made->image_channels},
+                 {"classes", wanted->classes, made->classes},
+                 {"vocabulary", wanted->vocabulary, made->vocabulary}};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        if (sizes[i].wanted && sizes[i].wanted != sizes[i].made) {
+            return ww_fail(WW_INVALID_ARGUMENT, "%s is set to %lld, and this data makes it %lld",
+                           sizes[i].key, (long long)sizes[i].wanted, (long long)sizes[i].made);
+        }
+    }
+    return WW_SUCCESS;
+}
+
 static ww_status start_afresh(Job *job)
 {
     const Options *options = job->options;
@@ -53,7 +73,8 @@ static ww_status start_afresh(Job *job)
     WW_TRY(ww_config_open(options->operands.items[0], &config));
     WW_TRY(settle_config(options, &config));
     WW_TRY(ww_dataset_open(options->model.data, &config, &options->model.reading, &job->data));
-    return ww_model_create(&config, job->data, &job->model);
+    WW_TRY(ww_model_create(&config, job->data, &job->model));
+    return check_sizes_were_kept(&config, ww_model_config(job->model));
 }
 
 static ww_status start_from(Job *job, const char *path, ww_purpose purpose)
@@ -133,6 +154,7 @@ static void introduce(Job *job)
 
 ww_status run_train(Job *job)
 {
+    signal(SIGPIPE, SIG_IGN); /* A reader that leaves, as `head` does, must not cost the run. */
     WW_TRY(join_ranks(job));
     WW_TRY(ww_ranks_agree(job->ranks, prepare(job)));
     introduce(job);

@@ -112,6 +112,15 @@ static ww_status read_spread(const Safetensors *file, ww_model *model)
     return WW_SUCCESS;
 }
 
+static ww_status read_data_checksum(const Safetensors *file, ww_model *model)
+{
+    const char *text = safetensors_metadata(file, "data");
+    char *end = NULL;
+    model->data_checksum = (uint32_t)strtoul(text ? text : "0", &end, 16);
+    model->is_resuming = true;
+    return *end ? FILE_ERROR(file->path, "its 'data' is no checksum") : WW_SUCCESS;
+}
+
 static ww_status read_optimiser(const Safetensors *file, ww_model *model, float *values)
 {
     int64_t counts[3];
@@ -125,6 +134,7 @@ static ww_status read_optimiser(const Safetensors *file, ww_model *model, float 
     }
     state.progress = (ww_optimizer_progress){counts[0], counts[1], counts[2]};
     WW_TRY(read_spread(file, model));
+    WW_TRY(read_data_checksum(file, model));
     WW_TRY(model_prepare_training(model));
     WW_TRY(upload(model->state, &state, sizeof state));
     WW_TRY(read_aspect(file, model, ASPECT_FIRST_MOMENT, values));

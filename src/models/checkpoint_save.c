@@ -119,6 +119,9 @@ static json_t *describe(const ww_model *model)
     if (model->spread.ranks > 1) {
         json_object_set_new(metadata, "ranks", json_sprintf("%d", model->spread.ranks));
     }
+    if (model->data_checksum) {
+        json_object_set_new(metadata, "data", json_sprintf("%08x", model->data_checksum));
+    }
     return metadata;
 }
 

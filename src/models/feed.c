@@ -3,6 +3,7 @@
 #include "models/config.h"
 
 #include <string.h>
+#include <zlib.h>
 
 ww_status check_kind_of_data(ww_model_kind kind, const ww_dataset *data)
 {
@@ -67,7 +68,8 @@ ww_status check_data_suits(const ww_model *model, const ww_dataset *data)
     return WW_SUCCESS;
 }
 
-size_t values_bytes(const ww_dataset *data, const Examples *examples)
+/* There must be at least one example. */
+static size_t values_bytes(const ww_dataset *data, const Examples *examples)
 {
     size_t features = (size_t)(examples->count * data->height * data->width * data->channels);
     switch (data->kind) {
@@ -80,6 +82,23 @@ size_t values_bytes(const ww_dataset *data, const Examples *examples)
     default:
         return (size_t)examples->starts[examples->count] * sizeof(int32_t);
     }
+}
+
+/* zlib takes NULL as a request to start again. */
+static uLong add_to_checksum(uLong checksum, const void *data, size_t bytes)
+{
+    return data ? crc32_z(checksum, data, bytes) : checksum;
+}
+
+uint32_t checksum_of(const ww_dataset *data, const Examples *examples)
+{
+    if (examples->count == 0) {
+        return 0;
+    }
+    size_t count = (size_t)examples->count;
+    uLong checksum = add_to_checksum(0, examples->values, values_bytes(data, examples));
+    checksum = add_to_checksum(checksum, examples->starts, count * sizeof *examples->starts);
+    return (uint32_t)add_to_checksum(checksum, examples->labels, count * sizeof *examples->labels);
 }
 
 static ww_status allocate(Feed *feed, size_t bytes)

@@ -28,5 +28,5 @@ void feed_close(Feed *feed);
 /* Fills the pass's batch. `examples` holds the source and the order. */
 ww_status gather_into(const Pass *pass, ww_examples_args examples, ww_stream stream);
 
-/* The size of `examples->values`. There must be at least one example. */
-size_t values_bytes(const ww_dataset *data, const Examples *examples);
+/* Of the values, the labels and their order. */
+uint32_t checksum_of(const ww_dataset *data, const Examples *examples);

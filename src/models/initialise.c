@@ -8,15 +8,6 @@
 /* Enough values to know a mean and a deviation to three digits. */
 enum { MOST_SAMPLED_VALUES = 1 << 22, LEAST_SAMPLED_EXAMPLES = 1 << 12 };
 
-/* SplitMix64. */
-uint64_t mix_seed(uint64_t seed, int64_t index)
-{
-    uint64_t x = seed + ((uint64_t)index + 1) * 0x9e3779b97f4a7c15u;
-    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9u;
-    x = (x ^ x >> 27) * 0x94d049bb133111ebu;
-    return x ^ x >> 31;
-}
-
 /* The sum of four uniform numbers is close enough to a normal one, has no far outliers, and takes
  * no logarithm. */
 static float nearly_normal(uint64_t bits)
@@ -46,12 +37,19 @@ static double value_at(const ww_dataset *data, int64_t i)
     return data->kind == DATA_PIXELS ? ((const uint8_t *)values)[i] : ((const float *)values)[i];
 }
 
-/* From examples at even distances. Two passes keep a large mean from swallowing a small spread. */
-static void measure_channel(const ww_dataset *data, int64_t channel, float *mean, float *scale)
+static int64_t example_length(const ww_dataset *data)
 {
-    int64_t length = data->height * data->width * data->channels;
-    int64_t sampled = ww_max(LEAST_SAMPLED_EXAMPLES, MOST_SAMPLED_VALUES / length);
-    int64_t stride = ww_max(1, data->training.count / sampled) * length;
+    return data->height * data->width * data->channels;
+}
+
+/* From one example in `every`. Two passes keep a large mean from swallowing a small spread.
+ * A constant gets a scale of zero: its weights never learn, and would turn any other value that
+ * came later into noise. */
+static void measure_channel(const ww_dataset *data, int64_t channel, int64_t every, float *mean,
+                            float *scale)
+{
+    int64_t length = example_length(data);
+    int64_t stride = every * length;
     double centre = 0;
     for (int power = 1; power <= 2; power++) {
         double sum = 0;
@@ -64,7 +62,7 @@ static void measure_channel(const ww_dataset *data, int64_t channel, float *mean
         }
         double average = sum / (double)ww_max(count, 1);
         centre = power == 1 ? average : centre;
-        *scale = average > 1e-60 ? (float)(1 / sqrt(average)) : 1;
+        *scale = average > 1e-60 ? (float)(1 / sqrt(average)) : 0;
     }
     *mean = (float)centre;
 }
@@ -77,8 +75,13 @@ static ww_status standardise_by(ww_model *model, const ww_dataset *data)
         return check_host_memory(false);
     }
     float *scales = means + channels;
+    int64_t sampled = ww_max(LEAST_SAMPLED_EXAMPLES, MOST_SAMPLED_VALUES / example_length(data));
+    int64_t every = ww_max(1, data->training.count / sampled);
     for (int64_t channel = 0; channel < channels; channel++) {
-        measure_channel(data, channel, &means[channel], &scales[channel]);
+        measure_channel(data, channel, every, &means[channel], &scales[channel]);
+        if (scales[channel] == 0 && every > 1) { /* The sample may have missed a rare value. */
+            measure_channel(data, channel, 1, &means[channel], &scales[channel]);
+        }
     }
     ww_status status = ww_model_write(model, "input.mean", means, channels);
     status = status ? status : ww_model_write(model, "input.scale", scales, channels);

@@ -53,6 +53,9 @@ struct ww_model {
     StepState *state;
     void *update_workspace;
     Spread spread;
+    /* Of the examples that a run with a checkpoint trained on, or zero if they are not known. */
+    uint32_t data_checksum;
+    bool is_resuming; /* it was loaded with its optimiser's state, and has not trained since */
 
     struct Pass *last_pass; /* kept, since the caller's next batch is likely to have its sizes */
     void *staging;          /* for that pass: a batch of features as the caller gave them */
@@ -111,8 +114,14 @@ static inline const void *model_weights(const ww_model *model, const Parameter *
     return (const char *)model->weights + parameter->offset * ww_type_bytes(model->type);
 }
 
-/* A new seed for each `index`, with no likeness to the others. */
-uint64_t mix_seed(uint64_t seed, int64_t index);
+/* A new seed for each `index`, with no likeness to the others. This is SplitMix64. */
+static inline uint64_t mix_seed(uint64_t seed, int64_t index)
+{
+    uint64_t x = seed + ((uint64_t)index + 1) * 0x9e3779b97f4a7c15u;
+    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9u;
+    x = (x ^ x >> 27) * 0x94d049bb133111ebu;
+    return x ^ x >> 31;
+}
 
 /* ---- device.c ---- */
 

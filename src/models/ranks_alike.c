@@ -11,25 +11,8 @@
 typedef struct Fingerprint {
     char settings[2048];
     int64_t step;
-    uLong data, parameters;
+    uLong training, held_out, parameters;
 } Fingerprint;
-
-/* zlib takes NULL as a request to start again. */
-static uLong add_to_checksum(uLong checksum, const void *data, size_t bytes)
-{
-    return data ? crc32_z(checksum, data, bytes) : checksum;
-}
-
-static uLong add_examples(uLong checksum, const ww_dataset *data, const Examples *examples)
-{
-    if (examples->count == 0) {
-        return checksum;
-    }
-    size_t count = (size_t)examples->count;
-    checksum = add_to_checksum(checksum, examples->values, values_bytes(data, examples));
-    checksum = add_to_checksum(checksum, examples->starts, count * sizeof *examples->starts);
-    return add_to_checksum(checksum, examples->labels, count * sizeof *examples->labels);
-}
 
 static ww_status add_parameters(uLong *checksum, const ww_model *model)
 {
@@ -38,7 +21,7 @@ static ww_status add_parameters(uLong *checksum, const ww_model *model)
     for (int64_t first = 0; first < model->trained_end; first += most) {
         size_t bytes = (size_t)ww_min(most, model->trained_end - first) * sizeof *piece;
         WW_TRY(download(piece, model->master + first, bytes));
-        *checksum = add_to_checksum(*checksum, piece, bytes);
+        *checksum = crc32_z(*checksum, (const Bytef *)piece, bytes);
     }
     return WW_SUCCESS;
 }
@@ -46,7 +29,8 @@ static ww_status add_parameters(uLong *checksum, const ww_model *model)
 static ww_status take_fingerprint(const ww_model *model, const ww_dataset *data, Fingerprint *print)
 {
     ww_config_format(&model->config, print->settings, sizeof print->settings);
-    print->data = add_examples(add_examples(0, data, &data->training), data, &data->held_out);
+    print->training = checksum_of(data, &data->training);
+    print->held_out = checksum_of(data, &data->held_out);
     WW_TRY(download(&print->step, &model->state->progress.calls, sizeof print->step));
     return add_parameters(&print->parameters, model);
 }
@@ -70,7 +54,7 @@ static ww_status compare_settings(const char *first, const char *other, int rank
 
 static ww_status compare(const Fingerprint *first, const Fingerprint *other, int rank)
 {
-    if (other->data != first->data) {
+    if (other->training != first->training || other->held_out != first->held_out) {
         return ww_fail(WW_INVALID_ARGUMENT,
                        "rank %d has other data than rank 0: each needs all of the same data set",
                        rank);

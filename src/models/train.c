@@ -20,7 +20,7 @@ typedef struct Trainer {
     ww_train_options options;
     Step step;
     Feed held_out;
-    Pass *evaluation;
+    Pass *evaluation; /* NULL if there is nothing to measure or to save */
     ww_progress progress;
     double start, last_save;
     int stretches;
@@ -129,7 +129,7 @@ static ww_status check_finite(const Trainer *trainer, double loss)
 static ww_status measure(Trainer *trainer)
 {
     ww_progress *progress = &trainer->progress;
-    progress->has_held_out = trainer->evaluation != NULL;
+    progress->has_held_out = trainer->held_out.source.count > 0;
     WW_TRY(ranks_share_statistics(trainer->step.ranks, trainer->model, trainer->step.stream));
     if (progress->has_held_out) {
         WW_TRY(evaluate_feed(trainer->evaluation, &trainer->held_out, trainer->step.stream,
@@ -138,13 +138,29 @@ static ww_status measure(Trainer *trainer)
     return check_finite(trainer, progress->held_out.loss);
 }
 
+/* A step's loss comes before its update, which may leave parameters that are finite but so large
+ * that they overflow. So they must get through one batch before they replace a checkpoint. */
+static ww_status try_parameters(Trainer *trainer)
+{
+    Pass *pass = trainer->evaluation;
+    ww_stream stream = trainer->step.stream;
+    ww_loss_totals totals;
+    WW_TRY(clear_totals(pass, stream));
+    WW_TRY(gather_into(pass, trainer->step.feed.source, stream));
+    WW_TRY(pass_run(pass, stream));
+    WW_TRY(check_cuda("running the model", cudaStreamSynchronize(stream)));
+    WW_TRY(download(&totals, pass->totals, sizeof totals));
+    return check_finite(trainer, totals.loss);
+}
+
 static ww_status save_if_due(Trainer *trainer, bool is_ending)
 {
     float period = trainer->model->config.checkpoint_seconds;
     bool is_due = is_ending || (period > 0 && seconds_now() - trainer->last_save >= period);
     ww_status status = WW_SUCCESS;
     if (is_due && trainer->options.checkpoint && own_rank(trainer->options.ranks) == 0) {
-        status = ww_model_save(trainer->model, trainer->options.checkpoint);
+        status = trainer->progress.has_held_out ? WW_SUCCESS : try_parameters(trainer);
+        status = status ? status : ww_model_save(trainer->model, trainer->options.checkpoint);
         trainer->last_save = seconds_now();
         trainer->progress.has_saved = status == WW_SUCCESS;
     }
@@ -190,15 +206,33 @@ static ww_status allocate(Trainer *trainer, const ww_dataset *data)
     model_drop_last_pass(model);
     WW_TRY(step_create(model, data, trainer->options.ranks, step));
     size_t bytes = model_device_bytes(model) + step->pass->device_bytes + step->feed.device_bytes;
-    if (data->held_out.count > 0 && model->config.evaluations > 0) {
+    bool measures = data->held_out.count > 0 && model->config.evaluations > 0;
+    if (measures || trainer->options.checkpoint) {
         WW_TRY(pass_create_within(step->pass, PASS_EVALUATION, &trainer->evaluation));
         trainer->evaluation->ranks = step->ranks;
-        WW_TRY(feed_open(model, data, &data->held_out, &trainer->held_out));
+        WW_TRY(measures ? feed_open(model, data, &data->held_out, &trainer->held_out) : WW_SUCCESS);
         bytes += trainer->evaluation->device_bytes + trainer->held_out.device_bytes;
     }
     trainer->progress.device_bytes = bytes;
     trainer->progress.steps = step->steps_in_all;
     return read_state(trainer);
+}
+
+/* Another file, seed or held-out share would resume without complaint, and then measure the model
+ * on examples that it has learnt. */
+static ww_status remember_data(ww_model *model, const ww_dataset *data, bool will_save)
+{
+    bool must_match = model->is_resuming && model->data_checksum;
+    uint32_t checksum = must_match || will_save ? checksum_of(data, &data->training) : 0;
+    if (must_match && checksum != model->data_checksum) {
+        return ww_fail(WW_INVALID_ARGUMENT,
+                       "the checkpoint was training on other examples: the data, the seed or what "
+                       "is held out has changed. To resume, give them as they were. To learn from "
+                       "these, start a new run with the checkpoint as its model");
+    }
+    model->data_checksum = checksum;
+    model->is_resuming = false;
+    return WW_SUCCESS;
 }
 
 /* All that a rank does without the others. */
@@ -210,6 +244,7 @@ static ww_status prepare(Trainer *trainer, const ww_dataset *data)
         WW_TRY(safetensors_check_write(options->checkpoint, true));
     }
     WW_TRY(check_data_suits(model, data));
+    WW_TRY(remember_data(model, data, options->checkpoint));
     WW_TRY(ranks_keep_batch(options->ranks, model));
     ww_status status = allocate(trainer, data);
     if (status == WW_OUT_OF_MEMORY) {

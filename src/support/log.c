@@ -1,5 +1,7 @@
 #include "support/log.h"
 
+#include "support/text.h"
+
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -47,6 +49,7 @@ void log_message(LogLevel level, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
+    make_printable(message, "\t\n");
 
     pthread_mutex_lock(&lock);
     if (level >= terminal_level && level == LOG_INFO) {

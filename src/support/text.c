@@ -8,13 +8,13 @@
 
 void fail(ExitStatus status, const char *format, ...)
 {
+    char message[1 << 14];
     va_list arguments;
     va_start(arguments, format);
-    fflush(stdout);
-    fputs("warpwise: error: ", stderr);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
+    vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
+    fflush(stdout);
+    fprintf(stderr, "warpwise: error: %s\n", make_printable(message, "\t\n"));
     exit((int)status);
 }
 
@@ -39,6 +39,18 @@ char *format_text(const char *format, ...)
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
     return or_fail(length < 0 ? NULL : text);
+}
+
+char *make_printable(char *text, const char *kept)
+{
+    for (unsigned char *at = (unsigned char *)text; *at; at++) {
+        if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0) { /* U+0080 to U+009F, in UTF-8 */
+            at[0] = at[1] = '?';
+        } else if ((*at < ' ' || *at == 0x7f) && !strchr(kept, *at)) {
+            *at = '?';
+        }
+    }
+    return text;
 }
 
 bool text_equals(const char *a, const char *b)

@@ -23,6 +23,10 @@ void *allocate(size_t count, size_t size);
 
 PRINTF_LIKE(1) char *format_text(const char *format, ...);
 
+/* Puts '?' for each control character that is not in `kept`, so that text from a file cannot
+ * command the terminal. Gives the text back. */
+char *make_printable(char *text, const char *kept);
+
 bool text_equals(const char *a, const char *b);
 bool starts_with(const char *text, const char *start);
 bool ends_with(const char *text, const char *end);

@@ -54,6 +54,14 @@ expect 0 ww "${draw[@]}" --seed 2
 mv out other
 expect 1 cmp first other
 
+# A terminal gets no control codes, and a file gets every byte.
+wild=(generate gru --prompt a --tokens 40 --temperature 100 --top-k 0)
+expect 0 ww "${wild[@]}"
+has out $'[\x01-\x08\x0e-\x1f]'
+expect 0 script -qec "${warpwise@Q} ${wild[*]} 2>/dev/null" /dev/null </dev/null
+has out '^a'
+lacks out $'[\x01-\x08\x0e-\x1f]'
+
 # A checkpoint as the model is trained further, from step 0.
 expect 0 ww train gpt --data cycle.txt --steps 1 "${small[@]}" --json t.json
 has t.json '"validation_loss": [3-9]'

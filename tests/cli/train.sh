@@ -20,6 +20,9 @@ for outputs in '--out no/folder/m' '--out points.csv --force' '--json points.csv
     lacks err 'running on'
 done
 
+expect 2 ww "${train[@]}" --set classes=5
+has err 'this data makes it 2'
+
 expect 0 ww "${train[@]}" --steps 60 --out m.safetensors --json m.json --report m.html
 has err "labels from column 'side'"
 has err 'step 60/60 +loss .* held-out loss .* examples/s .* left'
@@ -27,6 +30,15 @@ has m.json '"test_accuracy": 1'
 has m.json '"step_ms": [0-9]'
 has m.html 'Held-out accuracy'
 lacks m.html 'nan|inf[^o]'
+
+if python3 -c 'import numpy, safetensors' 2>/dev/null; then
+    expect 0 python3 -c 'from safetensors import safe_open
+file = safe_open("m.safetensors", "numpy")
+print(file.metadata()["version"], file.get_tensor("head.weight").shape)'
+    has out '^1 \(2, 16\)$'
+else
+    echo "skipped: python3 lacks safetensors or numpy, so it does not open the checkpoint"
+fi
 
 printf 'UP,Across\n3,1003\n3,1058\n' >new.csv
 expect 0 ww predict m.safetensors new.csv --json p.json
@@ -39,6 +51,33 @@ has err '100 of the 100'
 expect 2 ww generate m.safetensors
 has err 'use warpwise predict'
 
+printf 'up,across,truth\n3,1003,left\n' >truth.csv
+expect 0 ww predict m.safetensors truth.csv --label truth
+has err '1 of the 1 '
+printf 'up,across\n3,1003\n3e38,-3e38\n' >far.csv
+expect 2 ww predict m.safetensors far.csv --set precision=fp16
+has err 'far.csv:3: the model overflows'
+
+# A column that never varied has taught nothing, and so may not sway an answer.
+sed '1s/^/year;/; 2,$s/^/2020;/' points.csv >constant.csv
+expect 0 ww train mlp --data constant.csv --steps 1 --out constant
+expect 0 ww predict constant - <<<$'year,across,up\n2020,1003,3\n2030,1003,3'
+cut -f 2- out | uniq | wc -l >answers
+has answers '^1$'
+
+# Labels may command neither the terminal nor the browser, nor shift the output's fields.
+sed 's/;left/;"<b>\x1b[2J\tl"/' points.csv >odd.csv
+expect 0 ww train mlp --data odd.csv --steps 1 --out odd --report odd.html --set log_file=odd.log
+lacks err $'\e'
+lacks odd.html '<b>'
+has odd.log 'step 1/1'
+expect 0 ww predict odd new.csv --top-k 0
+has out $'\t<b>\\?\\[2J\\?l\t'
+
+# A reader that leaves does not end the run.
+"$warpwise" "${train[@]}" --steps 200 --out piped 2>&1 | head -n 1 >/dev/null || true
+expect 0 ww predict piped new.csv
+
 # Nothing that goes wrong may cost the checkpoint.
 cp m.safetensors kept
 expect 2 ww "${train[@]}" --out m.safetensors
@@ -46,7 +85,21 @@ has err 'add --resume'
 expect 2 ww train cnn --data points.csv --out m.safetensors --resume
 expect 2 ww "${train[@]}" --out m.safetensors --resume --set width=32
 has err 'cannot become 32'
+head -n 90 points.csv >fewer.csv
+for change in '--data fewer.csv' '--seed 2' '--held-out 0.3'; do
+    read -ra words <<<"$change"
+    expect 2 ww "${train[@]}" --out m.safetensors --resume --steps 70 "${words[@]}"
+    has err 'was training on other examples'
+done
+mkdir set
+cp points.csv set/train.csv
+expect 2 ww train mlp --data set --out set/train.csv --force
+has err 'would overwrite set/train.csv'
 expect 1 ww "${train[@]}" --out m.safetensors --force --set optimizer=sgd --set learning_rate=1e30
+has err 'saves nothing more'
+# The only loss of this run is finite, and so are the parameters that its update ruins.
+expect 1 ww "${train[@]}" --out m.safetensors --force --set optimizer=sgd --set learning_rate=1e30 \
+    --steps 1 --held-out 0
 has err 'saves nothing more'
 # A limit on a file's size stops a write midway, as a full disk does.
 expect 2 prlimit --fsize=65536 env XDG_STATE_HOME="$scratch" \
@@ -82,6 +135,18 @@ interrupt() {
     cat <&3 >err
     expect "$3" wait "$running"
 }
+
+# A run that waits for its data has its --out already.
+mkfifo slow.csv
+"$warpwise" train mlp --data slow.csv --steps 1 --out shared >/dev/null 2>&1 &
+exec 4>slow.csv
+expect 2 ww "${train[@]}" --out ./shared --force
+has err 'another run is training into'
+expect 0 ww "${train[@]}" --steps 1 --out unshared
+cat points.csv >&4
+exec 4>&-
+expect 0 wait $!
+
 expect 0 ww "${long[@]}" --out whole
 interrupt INT broken 130
 interrupt KILL broken 137

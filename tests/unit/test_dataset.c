@@ -45,6 +45,12 @@ TEST(idx_files_are_found_under_their_usual_names)
     ww_inputs_free(inputs);
     ww_dataset_close(data);
 
+    mkdir("other", 0700);
+    put_idx("other/t10k-images-idx3-ubyte", "other/t10k-labels-idx1-ubyte");
+    data = opened("idx", WW_CNN, (ww_data_options){.test = "other"});
+    assert_true(data->training.count == 3 && data->held_out.count == 3);
+    ww_dataset_close(data);
+
     remove("idx/raw/t10k-labels.idx1-ubyte");
     assert_not_opened("idx", WW_MLP, "t10k-images.idx3-ubyte: the file of its labels is missing");
     put_idx("idx/raw/k-train-images-idx3-ubyte", "idx/raw/k-train-labels-idx1-ubyte");
@@ -219,6 +225,30 @@ TEST(the_end_of_a_text_is_held_out)
     assert_not_opened("absent", WW_GRU, "absent: cannot read it");
 }
 
+TEST(a_test_set_inside_the_data_is_not_learnt)
+{
+    mkdir("corpus", 0700);
+    mkdir("corpus/aside", 0700);
+    put_text("corpus/aside.txt", "abc");
+    put_text("corpus/aside/1.txt", "de");
+    put_bytes("corpus/m.safetensors", "\1\0\0", 3);
+    ww_dataset *data = opened("corpus/", WW_GPT, (ww_data_options){.test = "./corpus/aside"});
+    assert_true(data->training.count == 3 && data->held_out.count == 2);
+    ww_dataset_close(data);
+    data = opened("corpus", WW_GPT, (ww_data_options){.test = "corpus/aside.txt"});
+    assert_true(data->training.count == 2 && data->held_out.count == 3);
+    ww_dataset_close(data);
+}
+
+TEST(a_class_that_is_only_held_out_is_pointed_out)
+{
+    put_text("known.csv", "x,label\n1,no\n2,yes\n");
+    put_text("spelt.csv", "x,label\n1,no\n2,yes.\n");
+    ww_dataset *data = opened("known.csv", WW_MLP, (ww_data_options){.test = "spelt.csv"});
+    assert_non_null(strstr(ww_dataset_summary(data), "held-out examples have the label 'yes.'"));
+    ww_dataset_close(data);
+}
+
 TEST(damaged_texts_are_sound_or_refused)
 {
     static const char *const words[] = {"\xff\xfe", "\xfe\xff", "\r",
@@ -243,6 +273,8 @@ int main(void)
         cmocka_unit_test(subfolders_label_pictures),
         cmocka_unit_test(files_or_subfolders_label_texts),
         cmocka_unit_test(the_end_of_a_text_is_held_out),
+        cmocka_unit_test(a_test_set_inside_the_data_is_not_learnt),
+        cmocka_unit_test(a_class_that_is_only_held_out_is_pointed_out),
         cmocka_unit_test(damaged_texts_are_sound_or_refused),
     };
     return cmocka_run_group_tests(tests, enter_scratch_folder, remove_scratch_folder);

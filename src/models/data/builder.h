@@ -15,5 +15,8 @@ typedef struct Builder {
 /* classes.c: sets the data set's classes, and `renumbered`. */
 ww_status dataset_number_classes(Builder *builder);
 
+/* Once the samples are split: notes a class with one example, and one with none to train on. */
+ww_status dataset_note_rare_classes(Builder *builder);
+
 /* summary.c: appends lines for people. */
 ww_status dataset_summarise(const ww_dataset *data, Buffer *text);

@@ -31,38 +31,11 @@ static ww_status check_classes(const Builder *builder)
     return WW_SUCCESS;
 }
 
-/* Among classes with many examples, one with a single example is likely a slip or a row of totals.
- */
-static ww_status note_lone_label(Samples *samples)
-{
-    if (samples->count < EXAMPLES_OF_A_FULL_CLASS * samples->classes.count) {
-        return WW_SUCCESS;
-    }
-    int64_t *counts = calloc(samples->classes.count, sizeof *counts);
-    if (!counts) {
-        return no_memory();
-    }
-    for (int64_t i = 0; i < samples->count; i++) {
-        counts[((const int32_t *)samples->labels.data)[i]]++;
-    }
-    int64_t lone = 0;
-    while (lone < samples->classes.count && counts[lone] != 1) {
-        lone++;
-    }
-    free(counts);
-    return lone == samples->classes.count
-               ? WW_SUCCESS
-               : buffer_print(&samples->notes,
-                              "only one example has the label '%s': is it meant?\n",
-                              strings_at(&samples->classes, lone));
-}
-
 ww_status dataset_number_classes(Builder *builder)
 {
     Strings *classes = &builder->samples.classes;
     ww_dataset *data = builder->data;
     WW_TRY(check_classes(builder));
-    WW_TRY(note_lone_label(&builder->samples));
     data->class_names = calloc(classes->count, sizeof *data->class_names);
     builder->renumbered = calloc(2 * classes->count, sizeof *builder->renumbered);
     if (!data->class_names || !builder->renumbered) {
@@ -83,4 +56,48 @@ ww_status dataset_number_classes(Builder *builder)
         }
     }
     return WW_SUCCESS;
+}
+
+typedef struct Tally {
+    int64_t all, training;
+} Tally;
+
+/* Among classes with many examples, one with a single example is likely a slip or a row of totals.
+ * One that is only held out is often spelt another way there. */
+static ww_status note_first_rare(Samples *samples, const Tally *tallies)
+{
+    bool are_full = samples->count >= EXAMPLES_OF_A_FULL_CLASS * samples->classes.count;
+    const char *lone = NULL;
+    const char *untrained = NULL;
+    for (int64_t i = samples->classes.count - 1; i >= 0; i--) {
+        const char *name = strings_at(&samples->classes, i);
+        lone = are_full && tallies[i].all == 1 ? name : lone;
+        untrained = tallies[i].all > 0 && tallies[i].training == 0 ? name : untrained;
+    }
+    if (lone) {
+        WW_TRY(buffer_print(&samples->notes, "only one example has the label '%s': is it meant?\n",
+                            lone));
+    }
+    return untrained ? buffer_print(&samples->notes,
+                                    "only held-out examples have the label '%s', so this run "
+                                    "cannot learn it\n",
+                                    untrained)
+                     : WW_SUCCESS;
+}
+
+ww_status dataset_note_rare_classes(Builder *builder)
+{
+    Samples *samples = &builder->samples;
+    Tally *tallies = calloc(samples->classes.count, sizeof *tallies);
+    if (!tallies) {
+        return no_memory();
+    }
+    for (int64_t i = 0; i < samples->count; i++) {
+        Tally *tally = &tallies[((const int32_t *)samples->labels.data)[builder->order[i]]];
+        tally->all++;
+        tally->training += i < builder->data->training.count;
+    }
+    ww_status status = note_first_rare(samples, tallies);
+    free(tallies);
+    return status;
 }

@@ -275,6 +275,10 @@ static ww_status match_layout(const Samples *samples, const Sheet *sheet, Column
     bool has_names =
         sheet->has_header && json_is_true(json_object_get(samples->layout, "has_header"));
     WW_TRY((has_names ? match_names : match_places)(samples->layout, sheet, columns));
+    /* A test set follows the training set by name, even if --label was a number. */
+    if (samples->options.label && samples->model && samples->training_count == 0) {
+        WW_TRY(find_given(sheet, samples->options.label, &columns->label));
+    }
     if (samples->is_for_training && columns->label == NONE) {
         return FILE_ERROR(sheet->path, "it lacks the column of labels, so nothing can be learnt "
                                        "or measured on it. If it is a test set, give the training "

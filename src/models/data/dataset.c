@@ -19,15 +19,6 @@ static double held_out_share(Samples *samples)
     return fmax(share, 0);
 }
 
-/* SplitMix64 */
-static uint64_t next_random(uint64_t *state)
-{
-    uint64_t bits = *state += 0x9e3779b97f4a7c15;
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-    return bits ^ bits >> 31;
-}
-
 /* A test set is shuffled too: files are often sorted by class, and a measurement may take only the
  * first examples. */
 static ww_status split(Builder *builder)
@@ -37,10 +28,10 @@ static ww_status split(Builder *builder)
     if (!order) {
         return no_memory();
     }
-    uint64_t state = samples->config->seed;
     int64_t first = samples->training_count;
     for (int64_t i = 0; i < samples->count; i++) {
-        int64_t other = i < first ? i : first + (int64_t)(next_random(&state) % (i - first + 1));
+        uint64_t random = mix_seed(samples->config->seed, i - first);
+        int64_t other = i < first ? i : first + (int64_t)(random % (i - first + 1));
         order[i] = order[other];
         order[other] = i;
     }
@@ -132,6 +123,7 @@ static ww_status build_classified(Builder *builder)
     ww_dataset *data = builder->data;
     WW_TRY(dataset_number_classes(builder));
     WW_TRY(split(builder));
+    WW_TRY(dataset_note_rare_classes(builder));
     if (samples->config->model == WW_ENCODER) {
         data->kind = DATA_TEXTS;
         WW_TRY(samples->model ? WW_SUCCESS : learn_words(builder));

@@ -47,6 +47,12 @@ static inline bool is_language_model(ww_model_kind kind)
     return kind == WW_GRU || kind == WW_GPT;
 }
 
+static inline bool is_table_name(const char *path)
+{
+    return path_has_ending(path, ".csv") || path_has_ending(path, ".tsv") ||
+           path_has_ending(path, ".xlsx");
+}
+
 /* samples.c. Call samples_end whatever happens. */
 ww_status samples_begin(const ww_config *config, const ww_model *model,
                         const ww_data_options *options, Samples *samples);
@@ -61,8 +67,10 @@ ww_status samples_finish(Samples *samples, const char *path, int64_t line, const
 /* Turns the values into floats. */
 ww_status samples_widen(Samples *samples);
 
-/* samples_files.c: adds what a file or a folder holds. The second also finds a test set there. */
+/* samples_files.c: adds what a file or a folder holds. */
 ww_status samples_read(Samples *samples, const char *path);
+
+/* samples_sets.c: adds the training set, and then the test set if there is one. */
 ww_status samples_read_data_set(Samples *samples, const char *path);
 
 /* samples_pictures.c, samples_table.c and samples_texts.c. Labels may be NULL. */

@@ -1,19 +1,14 @@
-/* Works out what a file or a folder holds, and where its labels and its test set are. */
+/* Works out what a file or a folder holds, and where its labels are. */
 #include "io/idx.h"
 #include "models/data/samples.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
 
 enum { FOLDER_DEPTH = 6 };
-
-static bool is_table_name(const char *path)
-{
-    return path_has_ending(path, ".csv") || path_has_ending(path, ".tsv") ||
-           path_has_ending(path, ".xlsx");
-}
 
 /* Such as "a/t10k-labels-idx1-ubyte.gz" for "a/t10k-images-idx3-ubyte.gz". */
 static bool find_labels_beside(const char *images, char labels[PATH_MAX])
@@ -60,16 +55,19 @@ static ww_status read_single_file(Samples *samples, const char *path)
         return FILE_ERROR(path, "give a folder with a subfolder of pictures for each class");
     }
     bool has_columns = json_object_get(samples->layout, "columns");
-    bool is_picture = !samples->is_for_training && (picture_is_named(path) || !has_columns);
+    bool may_be_picture = !has_columns && strcmp(path, "-") != 0;
+    bool is_picture = !samples->is_for_training && (picture_is_named(path) || may_be_picture);
     return is_picture ? samples_read_picture(samples, path, NULL)
                       : samples_read_table(samples, path);
 }
 
-/* Notes for people, and what `fortune` keeps beside NAME: an index, and a link to it. */
+/* Notes for people, checkpoints, and what `fortune` keeps beside NAME: an index, and a link to it.
+ */
 static bool is_no_example(const char *path)
 {
     const char *name = path_name(path);
-    if (strncasecmp(name, "readme", 6) == 0 || strncasecmp(name, "license", 7) == 0) {
+    if (strncasecmp(name, "readme", 6) == 0 || strncasecmp(name, "license", 7) == 0 ||
+        path_has_ending(name, ".safetensors")) {
         return true;
     }
     const char *dot = strrchr(name, '.');
@@ -96,6 +94,12 @@ static const char *inner_path(const char *folder, const char *path)
     return path + strlen(folder) + (path[strlen(folder)] == '/');
 }
 
+static bool is_within(const char *path, const char *outer)
+{
+    size_t length = strlen(outer);
+    return strncmp(path, outer, length) == 0 && (path[length] == '/' || !path[length]);
+}
+
 static ww_status read_member(Samples *samples, const char *path, const char *inner)
 {
     char label[PATH_MAX];
@@ -109,6 +113,40 @@ static ww_status read_member(Samples *samples, const char *path, const char *inn
         return read_single_file(samples, path);
     }
     return samples_read_texts(samples, path, label, is_in_subfolder);
+}
+
+/* The test set's path from the folder on, if it lies inside the training data; otherwise "". */
+static void find_test_inside(const Samples *samples, const char *folder, char inner[PATH_MAX])
+{
+    char outer[PATH_MAX];
+    char test[PATH_MAX];
+    inner[0] = '\0';
+    bool is_training_set = samples->is_for_training && samples->training_count == 0;
+    if (is_training_set && samples->options.test && realpath(folder, outer) &&
+        realpath(samples->options.test, test) && is_within(test, outer)) {
+        snprintf(inner, PATH_MAX, "%s", inner_path(outer, test));
+    }
+}
+
+/* Takes the test set's files off the list, so that they neither are learnt nor make a class. */
+static ww_status leave_out_test(const Samples *samples, const char *folder, Strings *paths)
+{
+    char test[PATH_MAX];
+    find_test_inside(samples, folder, test);
+    if (!test[0]) {
+        return WW_SUCCESS;
+    }
+    Strings all = *paths;
+    *paths = (Strings){0};
+    ww_status status = WW_SUCCESS;
+    for (int64_t i = 0; i < all.count && status == WW_SUCCESS; i++) {
+        const char *path = strings_at(&all, i);
+        if (!is_within(inner_path(folder, path), test)) {
+            status = strings_add(paths, path, strlen(path));
+        }
+    }
+    strings_free(&all);
+    return status;
 }
 
 static ww_status read_members(Samples *samples, const char *folder, const Strings *paths)
@@ -154,97 +192,8 @@ ww_status samples_read(Samples *samples, const char *path)
     }
     Strings paths = {0};
     ww_status status = list_folder(path, FOLDER_DEPTH, &paths);
-    if (status == WW_SUCCESS) {
-        status = read_members(samples, path, &paths);
-    }
-    strings_free(&paths);
-    return status;
-}
-
-/* Leaves the samples as they are if the folder has neither file of that set. */
-static ww_status read_idx_set(Samples *samples, const Strings *paths, bool is_training)
-{
-    const char *images;
-    const char *labels;
-    WW_TRY(idx_find(paths, is_training, "images", &images));
-    WW_TRY(idx_find(paths, is_training, "labels", &labels));
-    if (!images != !labels) {
-        return FILE_ERROR(images ? images : labels, "the file of its %s is missing",
-                          images ? "labels" : "images");
-    }
-    return images ? samples_read_idx(samples, images, labels) : WW_SUCCESS;
-}
-
-/* The entry that is named such as "train", "train.csv" or "mnist_train.csv", or NULL. */
-static const char *find_part(const Strings *entries, const char *part)
-{
-    for (int64_t i = 0; i < entries->count; i++) {
-        const char *name = path_name(strings_at(entries, i));
-        const char *found = strcasestr(name, part);
-        bool is_word = found && (found == name || strchr("_-.", found[-1])) &&
-                       strchr(".", found[strlen(part)]);
-        if (is_word) {
-            return strings_at(entries, i);
-        }
-    }
-    return NULL;
-}
-
-/* Reads the training set, and gives the path of the test set, if it has one that is still unread.
- */
-static ww_status read_folder_of_sets(Samples *samples, const char *folder, Strings *paths,
-                                     const char **test)
-{
-    if (!is_text_model(samples->config->model)) {
-        WW_TRY(list_folder(folder, 3, paths));
-        WW_TRY(read_idx_set(samples, paths, true));
-        samples->training_count = samples->count;
-        if (samples->count > 0) {
-            return *test ? WW_SUCCESS : read_idx_set(samples, paths, false);
-        }
-        strings_free(paths);
-    }
-    WW_TRY(list_folder(folder, 1, paths));
-    static const char *const parts[] = {"validation", "valid", "val", "dev", "test", "testing"};
-    const char *own_test = NULL;
-    for (size_t i = 0; i < sizeof parts / sizeof *parts && !own_test; i++) {
-        own_test = find_part(paths, parts[i]);
-    }
-    const char *training = find_part(paths, "train");
-    training = training ? training : find_part(paths, "training");
-    /* Alone, "train" may be a class beside "bus" and "car". */
-    if (!training || !(own_test || is_table_name(training) || paths->count == 1)) {
-        return samples_read(samples, folder);
-    }
-    *test = *test ? *test : own_test;
-    return samples_read(samples, training);
-}
-
-static ww_status read_both_sets(Samples *samples, const char *path, Strings *paths)
-{
-    const char *test = samples->options.test;
-    WW_TRY(path_is_folder(path) ? read_folder_of_sets(samples, path, paths, &test)
-                                : samples_read(samples, path));
-    if (samples->count == 0) {
-        return FILE_ERROR(path, "it is empty");
-    }
-    if (test) {
-        samples->training_count = samples->count;
-        WW_TRY(samples_read(samples, test));
-        WW_TRY(buffer_print(&samples->notes, "%s is the held-out data\n", test));
-    }
-    if (samples->training_count == samples->count) {
-        samples->training_count = 0;
-        return test ? FILE_ERROR(test, "it is empty") : WW_SUCCESS;
-    }
-    return WW_SUCCESS;
-}
-
-ww_status samples_read_data_set(Samples *samples, const char *path)
-{
-    Strings paths = {0};
-    samples->is_for_training = true;
-    ww_status status = read_both_sets(samples, path, &paths);
+    status = status ? status : leave_out_test(samples, path, &paths);
+    status = status ? status : read_members(samples, path, &paths);
     strings_free(&paths);
     return status;
 }
