@@ -90,14 +90,11 @@ static bool run_level(Experiment *experiment, Level level)
     return report_rung(row);
 }
 
-static ww_model *trained_model(const Experiment *experiment, long steps, ww_progress *result)
+static ww_model *trained_for(const Experiment *experiment, long steps, ww_progress *result)
 {
     ww_config config = *ww_model_config(experiment->model);
     config.steps = steps;
-    ww_model *model = NULL;
-    LIBRARY(ww_model_create(&config, experiment->data, &model));
-    LIBRARY(ww_model_train(model, experiment->data, NULL, result));
-    return model;
+    return trained_model(&config, experiment->data, result);
 }
 
 /* It is checked over the same few steps as the others, and timed over the real run. */
@@ -105,13 +102,13 @@ static bool run_library(const Experiment *experiment, ww_model **model)
 {
     const ww_config *config = ww_model_config(experiment->model);
     ww_progress result;
-    *model = trained_model(experiment, config->steps, &result);
+    *model = trained_for(experiment, config->steps, &result);
     printf("%-16s %7.4f %8.1f\n\n", "step-library", result.loss,
            (double)result.device_bytes / (1 << 20));
     bool is_right = has_same_loss(experiment, result.loss);
     if (experiment->steps > config->steps) {
         ww_model_destroy(*model);
-        *model = trained_model(experiment, experiment->steps, &result);
+        *model = trained_for(experiment, experiment->steps, &result);
     }
     printf("After %ld steps the loss is %.3f, and on held-out text %.3f.\n\n", (long)result.step,
            result.loss, result.held_out.loss);
@@ -136,11 +133,12 @@ static bool sample_by_hand(const char *name, ww_model *model, bool has_cache)
     return report_rung(row);
 }
 
-/* `next` points to where the first text's next token goes. */
-static bool keep_piece(const ww_piece *piece, void *next)
+static bool keep_piece(const ww_piece *piece, void *context)
 {
+    int32_t **next = (int32_t **)context; /* where the first text's next token goes */
     if (piece->sample == 0) {
-        *(*(int32_t **)next)++ = piece->token;
+        **next = piece->token;
+        ++*next;
     }
     return true;
 }
