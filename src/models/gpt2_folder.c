@@ -2,7 +2,7 @@
 
 #include "io/safetensors.h"
 #include "io/tokenizer.h"
-#include "models/model.h"
+#include "models/checkpoint.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -148,6 +148,9 @@ static ww_status load_parameter(const Folder *folder, ww_model *model, const ww_
     memcpy(wanted.shape, about->shape, sizeof about->shape);
     float *values = malloc((size_t)about->count * sizeof *values);
     ww_status status = values ? safetensors_read(&folder->weights, &wanted, values) : no_memory();
+    if (status == WW_SUCCESS && !are_finite(values, about->count)) {
+        status = FILE_ERROR(folder->weights.path, "tensor '%s' holds a NaN or an infinity", name);
+    }
     if (status == WW_SUCCESS) {
         status = ww_model_write(model, about->name, values, about->count);
     }

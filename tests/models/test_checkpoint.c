@@ -98,6 +98,7 @@ static void a_lying_file_gets_a_clear_error(void **state)
                          "no tensor 'hidden.1.weight'");
     assert_lie_is_caught("classes", "[\"ant\"]", NULL, "no list of 3 names");
     assert_lie_is_caught("classes", "[1, 2, 3]", NULL, "no list of 3 names");
+    assert_lie_is_caught("data", "none", NULL, "no checksum");
     assert_lie_is_caught("head.bias", NULL, &(float){NAN}, "'head.bias' holds a NaN");
     assert_lie_is_caught("optimizer.counts", NULL, &(int32_t){3}, "make no sense");
     assert_lie_is_caught("optimizer.loss_scale", NULL, &(float){0}, "make no sense");

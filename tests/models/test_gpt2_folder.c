@@ -3,6 +3,7 @@
 #include "models/model.h"
 #include "support.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -232,6 +233,10 @@ static void names_what_is_missing(void **state)
     (void)state;
     ww_model *model = NULL;
     assert_status(ww_model_load(folder, WW_FOR_RESUMING, &model), WW_FILE_ERROR, "resume");
+    float bias[16] = {NAN};
+    assert_done(ww_model_write(original, "ln_f.bias", bias, 16));
+    write_weights("", "");
+    assert_refused("'ln_f.bias' holds a NaN");
     write_weights("", "h.1.mlp.c_fc.bias");
     assert_refused("h.1.mlp.c_fc.bias");
     unlink(vocabulary_path);
