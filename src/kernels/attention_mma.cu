@@ -1,5 +1,6 @@
 /* The mma.sync engine: which kernel serves which head size. */
 #include "kernels/attention_mma_kernels.cuh"
+#include "kernels/built.cuh"
 
 /* Two strips a warp halve the reads of shared memory, where the registers allow them. Each shape
  * fits in the 64 KiB of sm_75 with one stage, and in the 99 KiB of sm_86 with two. */
@@ -26,9 +27,8 @@ template <typename T> struct Shapes<T, 128> {
 /* The card's architecture is not enough: it may be running PTX that was made for an older one. */
 static bool runs_sm_80_code(void)
 {
-    cudaFuncAttributes built = {};
-    void (*kernel)(TileJob) = attention_mma<Shapes<__half, 64>::Forward, MMA_FORWARD>;
-    return cudaFuncGetAttributes(&built, kernel) == cudaSuccess && built.ptxVersion >= 80;
+    return built_attributes<attention_mma<Shapes<__half, 64>::Forward, MMA_FORWARD>>().ptxVersion >=
+           80;
 }
 
 /* The forward pass is the one with no notes. */

@@ -3,10 +3,9 @@
 #pragma once
 
 #include "kernels/attention_tiles.cuh"
+#include "kernels/fragments.cuh"
 #include "kernels/ptx_mma.cuh"
 #include "kernels/vectors.cuh"
-
-#include <type_traits>
 
 enum {
     MMA_WARPS = 4,
@@ -26,7 +25,7 @@ enum { STAGES = 1 }; /* without cp.async, a second stage would only take room */
  * to the registers STEP at a time. */
 template <typename T, int SIZE_, int STRIPS_, int TILE_, int STEP_, int BLOCKS_> struct MmaShape {
     typedef T Element;
-    static constexpr Format FORMAT = std::is_same_v<T, __half> ? FORMAT_F16 : FORMAT_BF16;
+    static constexpr Format FORMAT = FORMAT_OF<T>;
     static constexpr int SIZE = SIZE_, STRIPS = STRIPS_, TILE = TILE_, STEP = STEP_;
     static constexpr int BLOCKS = BLOCKS_; /* on a multiprocessor, which limits the registers */
     static constexpr int WARP_ROWS = STRIPS * STRIP_ROWS, ROWS = MMA_WARPS * WARP_ROWS;

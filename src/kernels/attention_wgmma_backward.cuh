@@ -18,8 +18,8 @@ __device__ void dot_rows(const Fragments<WIDTH> &a, const Fragments<WIDTH> &b, f
         widen_word<T>(b.words[i / 2], y);
         dots[half_of(i)] = fmaf(x[1], y[1], fmaf(x[0], y[0], dots[half_of(i)]));
     }
-    dots[0] = sum_over_row(dots[0]);
-    dots[1] = sum_over_row(dots[1]);
+    dots[0] = quad_sum(dots[0]);
+    dots[1] = quad_sum(dots[1]);
 }
 
 /* Where a query's note lies. The four that a lane needs of each 16 are side by side. */

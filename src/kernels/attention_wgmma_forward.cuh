@@ -65,7 +65,7 @@ template <typename T, int WIDTH> struct Forward {
         scale = 1;
         float shrinks[2];
         for (int half = 0; half < 2; half++) {
-            highest[half] = max_over_row(highest[half]);
+            highest[half] = quad_max(highest[half]);
             shrinks[half] = HAS_SUMS ? quick_exp2(baselines[half] - highest[half]) : 1;
             baselines[half] = highest[half];
             totals[half] *= shrinks[half];
@@ -112,7 +112,7 @@ template <typename T, int WIDTH> struct Forward {
     {
         float factors[2];
         for (int half = 0; half < 2; half++) {
-            totals[half] = sum_over_row(totals[half]);
+            totals[half] = quad_sum(totals[half]);
             factors[half] = totals[half] == 0 ? 0 : quick_reciprocal(totals[half]);
         }
         Tile<WIDTH> *outbox = &shared->outboxes[consumer][0];

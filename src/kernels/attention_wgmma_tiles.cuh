@@ -6,14 +6,11 @@
 #pragma once
 
 #include "kernels/attention_wgmma_job.cuh"
+#include "kernels/fragments.cuh"
 
 #include <math.h>
-#include <type_traits>
 
 enum { DEPTH = 16 /* of one wgmma */, SCORES = TILE_TOKENS / 2 /* in a lane */, ROW_LANES = 4 };
-
-template <typename T>
-constexpr Format FORMAT_OF = std::is_same_v<T, __half> ? FORMAT_F16 : FORMAT_BF16;
 
 /* A lane's part of 64 rows of 16-bit elements. */
 template <int COLUMNS> struct Fragments {
@@ -36,13 +33,7 @@ __device__ inline int lane_row(int half)
     return warp_row() + lane_index() / ROW_LANES + 8 * half;
 }
 
-__device__ inline float sum_over_row(float value)
-{
-    value += __shfl_xor_sync(0xffffffff, value, 1);
-    return value + __shfl_xor_sync(0xffffffff, value, 2);
-}
-
-__device__ inline float max_over_row(float value)
+__device__ inline float quad_max(float value)
 {
     value = fmaxf(value, __shfl_xor_sync(0xffffffff, value, 1));
     return fmaxf(value, __shfl_xor_sync(0xffffffff, value, 2));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/convolution_gather_feed.cuh"
+#include "kernels/fragments.cuh"
 #include "kernels/ptx_mma.cuh"
 
 #include <type_traits>
@@ -13,7 +14,7 @@ typedef struct Extent {
 
 /* On the tensor cores, a warp has 32 whole rows. */
 template <typename T, bool A_ALONG_K, bool B_ALONG_K> struct TensorSums {
-    static constexpr Format FORMAT = std::is_same_v<T, __half> ? FORMAT_F16 : FORMAT_BF16;
+    static constexpr Format FORMAT = FORMAT_OF<T>;
     static constexpr int WARP_ROWS = 32;
     float sums[WARP_ROWS / 16][TILE_COLUMNS / 8][4];
 

@@ -10,7 +10,6 @@
 #include <initializer_list>
 
 enum {
-    LINE_BYTES = 128,
     FEW_CHANNELS = 8, /* up to here, padding would cost more than loading single elements does */
 };
 

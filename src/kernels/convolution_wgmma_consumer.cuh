@@ -3,9 +3,8 @@
 #pragma once
 
 #include "kernels/convolution_wgmma_job.cuh"
+#include "kernels/fragments.cuh"
 #include "kernels/vectors.cuh"
-
-#include <type_traits>
 
 enum { PANEL_SUMS = PANEL_SIDE * PANEL_SIDE / WARPGROUP_THREADS, SLAB_STEPS = PANEL_SIDE / 16 };
 
@@ -16,7 +15,7 @@ template <bool ALONG_K> __device__ uint64_t step_descriptor(const Panel *panel, 
 }
 
 template <typename T, int WIDTH> struct Consumer {
-    static constexpr Format FORMAT = std::is_same_v<T, __half> ? FORMAT_F16 : FORMAT_BF16;
+    static constexpr Format FORMAT = FORMAT_OF<T>;
 
     const Job &job;
     Shared *shared;

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "kernels/activation.cuh"
+#include "kernels/fragments.cuh"
 #include "kernels/ptx_mma.cuh"
 #include "kernels/vectors.cuh"
 
@@ -48,12 +49,6 @@ template <typename T> __device__ Packed<T> load_once(const Packed<T> *from)
 {
     uint4 words = __ldcs((const uint4 *)from);
     return {{words.x, words.y, words.z, words.w}};
-}
-
-__device__ inline float quad_sum(float value)
-{
-    value += __shfl_xor_sync(0xffffffff, value, 1);
-    return value + __shfl_xor_sync(0xffffffff, value, 2);
 }
 
 template <typename T> __device__ float dot(Floats<T> a, Floats<T> b)

@@ -10,9 +10,6 @@
 #include <warpwise/dense.h>
 #include <warpwise/matmul.h>
 
-/* So that dZ, in the workspace, suits the fastest products. */
-enum { LINE_BYTES = 128 };
-
 static ww_matrix weight_matrix(const ww_dense_args *args, bool is_turned)
 {
     bool is_stored_turned = args->weight_is_transposed;

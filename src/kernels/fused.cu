@@ -9,7 +9,6 @@ enum {
     LEAST_FUSED_CLASSES = 4096, /* with fewer, a pass over the scores is as quick */
     LEAST_TILED_INPUTS = 136,   /* with fewer, the tiles' epilogues have nothing to hide behind */
     MOST_CHEAP_WIDTH = 384,
-    LINE_BYTES = 128,
 };
 
 static bool suits_norm_kernel(const ww_dense_norm_args *args)

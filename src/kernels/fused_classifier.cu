@@ -23,7 +23,6 @@ enum {
     WARPS = THREADS / WARP_LANES, /* each takes a row */
     COUNTING_BLOCKS = 256,
     WARP_STEP = WARP_LANES * VECTOR_ELEMENTS<Element>,
-    LINE_BYTES = 128,
 };
 
 /* Beyond this, the products with E could overflow. It takes a loss of 69. */

@@ -7,8 +7,6 @@
 #include "kernels/column_sum.cuh"
 #include "kernels/gru_recurrence.h"
 
-enum { LINE_BYTES = 128 };
-
 /* The gradients of the parameters come in pairs, one for x and one for h. */
 typedef enum Side { INPUT_SIDE, HIDDEN_SIDE } Side;
 

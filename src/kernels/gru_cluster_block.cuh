@@ -8,11 +8,10 @@
  * the kernels cannot deadlock, whatever else is running. */
 #pragma once
 
+#include "kernels/fragments.cuh"
 #include "kernels/gru_cell.cuh"
 #include "kernels/ptx_cluster.cuh"
 #include "kernels/ptx_mma.cuh"
-
-#include <type_traits>
 
 enum {
     SEQUENCES = 8,
@@ -24,9 +23,6 @@ enum {
     PADDING = VECTOR_BYTES / 2,
     PADDED_UNITS = UNITS + VECTOR_WORDS,
 };
-
-template <typename T>
-constexpr Format FORMAT_OF = std::is_same_v<T, __half> ? FORMAT_F16 : FORMAT_BF16;
 
 typedef struct Seat {
     int warp, lane;

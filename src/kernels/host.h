@@ -8,6 +8,9 @@
 extern "C" {
 #endif
 
+/* Of the cache. Pieces of a workspace, and long rows in it, start at multiples of this. */
+enum { LINE_BYTES = 128 };
+
 #define WW_TRY(call)                                                                               \
     do {                                                                                           \
         ww_status tried = (call);                                                                  \

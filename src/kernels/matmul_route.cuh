@@ -8,10 +8,6 @@
 #include "kernels/matmul_engine.h"
 #include "kernels/matmul_tuning.h"
 
-/* So that each long row of a repacked operand, and each piece of the workspace, starts a cache
- * line. */
-enum { LINE_BYTES = 128 };
-
 typedef struct Route {
     ww_matmul_args args; /* as the engine sees them */
     Repack a, b;

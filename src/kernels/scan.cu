@@ -15,7 +15,6 @@ enum {
     WARPS = THREADS / WARP_LANES,
     WARP_VECTORS = WARP_LANES * THREAD_VECTORS,
     TILE_VECTORS = THREADS * THREAD_VECTORS,
-    LINE_BYTES = 128,
     PREFETCH_BYTES = 16 * 1024, /* how far ahead, for each multiprocessor */
 };
 

@@ -4,6 +4,7 @@
  * eight apart. */
 #pragma once
 
+#include "kernels/fragments.cuh"
 #include "kernels/launch.cuh"
 #include "kernels/matmul_wgmma_panel.cuh"
 #include "kernels/ptx_tma.cuh"
@@ -153,13 +154,6 @@ __device__ constexpr int row_of_sum(int i)
 __device__ constexpr int column_of_sum(int i)
 {
     return i / 4 * 2 + i % 2;
-}
-
-/* Over the four lanes that share a row. */
-__device__ inline float quad_sum(float value)
-{
-    value += __shfl_xor_sync(0xffffffff, value, 1);
-    return value + __shfl_xor_sync(0xffffffff, value, 2);
 }
 
 /* A chunk is a warp's 16 rows of a panel. This is the lane's place in one of its patches. */

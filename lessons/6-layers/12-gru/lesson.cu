@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BLOCK = 128, LINE_BYTES = 256 };
+enum { BLOCK = 128, ALIGNMENT = 256 };
 
 static Layer layer_of(const Problem *problem)
 {
@@ -34,7 +34,7 @@ static Layer layer_of(const Problem *problem)
 template <typename T> static void place(T **array, size_t count, char *workspace, size_t *used)
 {
     *array = workspace ? (T *)(workspace + *used) : NULL;
-    *used += (size_t)blocks_for((int64_t)(count * sizeof(T)), LINE_BYTES) * LINE_BYTES;
+    *used += (size_t)blocks_for((int64_t)(count * sizeof(T)), ALIGNMENT) * ALIGNMENT;
 }
 
 /* Returns the bytes that come before the library's room. */
