@@ -22,6 +22,7 @@ dependencies:
   - pkg-config
   - elfutils
   - jansson
+  - libiconv
   - libjpeg-turbo
   - libpng
   - pcre2

@@ -38,6 +38,11 @@ endfunction()
 link_flags_for(WARPWISE_HARNESS_LINK yaml jansson)
 link_flags_for(WARPWISE_IMAGE_LINK png jpeg)
 link_flags_for(WARPWISE_DATA_LINK z pcre2-8)
+# glibc has iconv, but in a conda environment GNU libiconv's header hides it.
+find_package(Iconv REQUIRED)
+if(NOT Iconv_IS_BUILT_IN)
+  list(APPEND WARPWISE_DATA_LINK ${Iconv_LIBRARIES})
+endif()
 # Only tables need libcsv, and conda-forge has none. The compiler must find the header itself, since
 # conda's does not look in the system's folders, as CMake does.
 include(CheckIncludeFile)
