@@ -3,7 +3,7 @@
 # shellcheck source=tests/cli/common.bash
 source "$(dirname "$0")/common.bash"
 cc -D_GNU_SOURCE -I"$root/src" -I"$root/tests" "$root/tests/cli/picture.c" \
-    "$root/tests/unit/pictures.c" "$root"/src/io/image*.c -lpng -ljpeg -lm -o picture
+    "$root/tests/unit/pictures.c" "$root"/src/io/{image*,draft}.c -lpng -ljpeg -lm -o picture
 
 sharpen() {
     ww run sharpen -- "$@"

@@ -177,6 +177,35 @@ __global__ void __cluster_dims__(4) copies_between_blocks(void)
     cg::this_cluster().sync();
 }
 
+/* Each thread sends the next block a word and a pair, which that block's mbarrier counts. */
+__global__ void __cluster_dims__(4) counted_stores(void)
+{
+    __shared__ __align__(8) unsigned words[THREADS], pairs[THREADS][2];
+    __shared__ uint64_t mbarrier;
+    unsigned rank = __clusterRelativeBlockRank();
+    unsigned next = (rank + 1) % 4;
+    unsigned value = input[rank * THREADS + threadIdx.x];
+    if (threadIdx.x == 0) {
+        init(&mbarrier, 1);
+        arrive_expecting(&mbarrier, sizeof words + sizeof pairs);
+    }
+    cg::this_cluster().sync();
+    asm volatile(
+        "st.async.shared::cluster.mbarrier::complete_tx::bytes.u32 [%0], %2, [%4];\n"
+        "st.async.shared::cluster.mbarrier::complete_tx::bytes.v2.u32 [%1], {%2, %3}, [%4];"
+        :
+        : "r"(address_in(&words[THREADS - 1 - threadIdx.x], next)),
+          "r"(address_in(pairs[threadIdx.x], next)), "r"(value), "r"(~value),
+          "r"(address_in(&mbarrier, next))
+        : "memory");
+    if (wait_briefly(&mbarrier, 0)) {
+        uint64_t *own = &results[2 * (blockIdx.x * THREADS + threadIdx.x)];
+        own[0] = words[threadIdx.x];
+        own[1] = pairs[threadIdx.x][0] | (uint64_t)pairs[threadIdx.x][1] << 32;
+    }
+    cg::this_cluster().sync();
+}
+
 static void record_results(const char *name)
 {
     static const uint64_t zeros[WORDS] = {0};
@@ -212,5 +241,7 @@ int main(int argc, char **argv)
     record_results("distributed shared memory");
     copies_between_blocks<<<8, THREADS>>>();
     record_results("copies between blocks");
+    counted_stores<<<8, THREADS>>>();
+    record_results("st.async");
     return record_end();
 }

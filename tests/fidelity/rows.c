@@ -76,6 +76,12 @@ static bool is_fault(const Row *row)
     return strcmp(row->opcode, "trap") == 0 || strcmp(row->opcode, "brkpt") == 0;
 }
 
+/* It needs a cluster, so clusters.cu tries it. */
+static bool uses_mbarrier(const Row *row)
+{
+    return row->modifiers && strstr(row->modifiers, "mbarrier::");
+}
+
 int main(void)
 {
     static const Row *const tables[] = {
@@ -88,7 +94,7 @@ int main(void)
     size_t missed = 0;
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         for (const Row *row = tables[i]; row->opcode; row++) {
-            if (!is_reached(row) && !is_fault(row)) {
+            if (!is_reached(row) && !is_fault(row) && !uses_mbarrier(row)) {
                 printf("no case reaches {\"%s\", \"%s\", \"%s\", \"%s\"}\n", row->opcode,
                        row->types, row->modifiers, row->operands);
                 missed++;
