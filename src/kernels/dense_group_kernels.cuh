@@ -104,9 +104,9 @@ template <Format FORMAT, int PANELS> __device__ void set_up_ring(Ring<PANELS> *r
         ring->stages[i / PANEL_ROWS].ones.pieces[i % PANEL_ROWS][i % 8] =
             make_uint4(two_ones, two_ones, two_ones, two_ones);
     }
-    if (threadIdx.x < STAGES) {
-        mbarrier_init(&ring->filled[threadIdx.x], 1);
-        mbarrier_init(&ring->emptied[threadIdx.x], PANELS * WARPGROUP_THREADS / WARP_LANES);
+    for (int stage = 0; stage < STAGES && threadIdx.x == 0; stage++) {
+        mbarrier_init(&ring->filled[stage], 1);
+        mbarrier_init(&ring->emptied[stage], PANELS * WARPGROUP_THREADS / WARP_LANES);
     }
     fence_for_async_readers();
     __syncthreads();
