@@ -113,6 +113,13 @@ static bool suits_pingpong(const ww_matmul_args *args)
     return !args->a.transposed && args->type != WW_F32 && !args->c_is_f32 && (is_plain || is_gelu);
 }
 
+/* Its costs hold where every row starts a cache line. Otherwise it is far slower than they say. */
+static bool rows_start_lines(const ww_matmul_args *args)
+{
+    int64_t strides = args->a.stride | args->b.stride | args->c_stride;
+    return strides * (int64_t)ww_type_bytes(args->type) % LINE_BYTES == 0 && args->n % 8 == 0;
+}
+
 static Plan plan_wgmma(const ww_matmul_args *args, int tiling, int parts)
 {
     int multiprocessors = ww_current_device().multiprocessors;
@@ -123,7 +130,7 @@ static Plan plan_wgmma(const ww_matmul_args *args, int tiling, int parts)
                     t.slab_microseconds, t.other_microseconds};
     }
     Plan plan = cheapest_plan(args, costs, tiling == ANY ? PINGPONG : TILING_COUNT, tiling, parts);
-    if (tiling != ANY || plan.parts > 1 || !suits_pingpong(args)) {
+    if (tiling != ANY || plan.parts > 1 || !suits_pingpong(args) || !rows_start_lines(args)) {
         return plan;
     }
     /* It hides an epilogue only behind another tile. */
