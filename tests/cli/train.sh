@@ -5,7 +5,8 @@ source "$(dirname "$0")/common.bash"
 
 awk 'BEGIN { print "across;up;side"; for (i = 0; i < 100; i++)
     printf "%d,5;%d;%s\n", 1000 + i % 2 * 50 + i % 13, i % 7, i % 2 ? "right" : "left" }' >points.csv
-train=(train mlp --data points.csv --set width=16 --set batch=16 --set dropout=0.1)
+# On the simulator, since a card has other defaults and these runs must learn as expected.
+train=(train mlp --sim --data points.csv --set width=16 --set batch=16 --set dropout=0.1)
 
 expect 2 ww train mlp
 expect 2 ww train mpl --data points.csv
