@@ -87,10 +87,6 @@ static void check_runs(ww_model_kind kind, int64_t steps, const char *setting)
 static void runs_repeat_and_resume_to_the_bit(void **state)
 {
     (void)state;
-    if (is_simulated()) {
-        print_message("skipped: it needs a GPU. test_training.c does the same at tiny sizes\n");
-        skip();
-    }
     check_runs(WW_MLP, 3000, "seed=1");
     check_runs(WW_CNN, 1500, "seed=1");
     check_runs(WW_GRU, 200, "seed=1");
@@ -103,6 +99,11 @@ static void runs_repeat_and_resume_to_the_bit(void **state)
 
 int main(void)
 {
+    if (is_simulated()) {
+        const int cannot_run = 77; /* which CTest counts as a skip */
+        print_message("skipped: it needs a GPU. test_training.c does the same at tiny sizes\n");
+        return cannot_run;
+    }
     const struct CMUnitTest tests[] = {cmocka_unit_test(runs_repeat_and_resume_to_the_bit)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
