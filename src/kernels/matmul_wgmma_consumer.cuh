@@ -45,6 +45,19 @@ template <int COLUMNS> struct WgmmaLoop {
     }
 };
 
+/* A lane's two columns of the bias for each chunk, loaded before the tile so that none is waited
+ * for. */
+template <int CHUNKS>
+__device__ void load_bias(const Epilogue &epilogue, int first_column, unsigned (&words)[CHUNKS])
+{
+#pragma unroll
+    for (int chunk = 0; chunk < CHUNKS; chunk++) {
+        int column = first_column + chunk * CHUNK_COLUMNS + (int)threadIdx.x % WARP_LANES * 2;
+        bool exists = epilogue.bias && column < epilogue.columns;
+        words[chunk] = exists ? ((const unsigned *)epilogue.bias)[column / 2] : 0;
+    }
+}
+
 template <typename T, int COLUMNS>
 __device__ void send_tile(Sender &sender, WgmmaLoop<COLUMNS> &loop, Place place, unsigned *bias)
 {

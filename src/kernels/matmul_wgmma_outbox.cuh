@@ -107,19 +107,6 @@ template <typename T> __device__ void widen_pair(unsigned word, float *values)
     values[1] = (float)pair.elements[1];
 }
 
-/* A lane's two columns of the bias for each chunk, loaded before the tile so that none is waited
- * for. */
-template <int CHUNKS>
-__device__ void load_bias(const Epilogue &epilogue, int first_column, unsigned (&words)[CHUNKS])
-{
-#pragma unroll
-    for (int chunk = 0; chunk < CHUNKS; chunk++) {
-        int column = first_column + chunk * CHUNK_COLUMNS + (int)threadIdx.x % WARP_LANES * 2;
-        bool exists = epilogue.bias && column < epilogue.columns;
-        words[chunk] = exists ? ((const unsigned *)epilogue.bias)[column / 2] : 0;
-    }
-}
-
 /* Lane l has the bias of the chunk's columns 2 l and 2 l + 1 in `word`. */
 template <typename T> __device__ void add_bias(float *values, unsigned word)
 {
