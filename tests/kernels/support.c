@@ -89,6 +89,23 @@ void array_free(Array *array)
     free(array->host);
 }
 
+void arrays_free(Array *arrays, double **expected, int count)
+{
+    for (int i = 0; i < count; i++) {
+        array_free(&arrays[i]);
+        free(expected[i]);
+    }
+}
+
+void arrays_locate(const Array *arrays, const bool *is_left_out, int count, bool is_on_device,
+                   void **places)
+{
+    for (int i = 0; i < count; i++) {
+        void *place = is_on_device ? arrays[i].device : arrays[i].host;
+        places[i] = is_left_out[i] ? NULL : place;
+    }
+}
+
 /* The most that rounding a value to the type can change it. */
 static double rounding_error(ww_type type, double value)
 {

@@ -33,6 +33,12 @@ void array_upload(const Array *array);
 void array_download(Array *array);
 void array_free(Array *array);
 
+/* For a layer's `count` arrays, each with the values that are expected of it. */
+void arrays_free(Array *arrays, double **expected, int count);
+/* Where each lies, on one side or the other. One that is left out gets NULL. */
+void arrays_locate(const Array *arrays, const bool *is_left_out, int count, bool is_on_device,
+                   void **places);
+
 float rounded_to(ww_type type, float value);
 
 /* Whether a value that was stored in this type is right. Beyond that rounding, its arithmetic may

@@ -98,21 +98,14 @@ static void layer_create(Layer *layer, int64_t offset)
 
 static void layer_free(Layer *layer)
 {
-    for (Name name = 0; name < NAME_COUNT; name++) {
-        array_free(&layer->arrays[name]);
-        free(layer->expected[name]);
-    }
+    arrays_free(layer->arrays, layer->expected, NAME_COUNT);
     array_free(&layer->workspace);
 }
 
 static ww_gru_args args_of(const Layer *layer, bool is_on_device)
 {
-    void *at[NAME_COUNT] = {0};
-    for (Name name = 0; name < NAME_COUNT; name++) {
-        if (!layer->is_left_out[name]) {
-            at[name] = is_on_device ? layer->arrays[name].device : layer->arrays[name].host;
-        }
-    }
+    void *at[NAME_COUNT];
+    arrays_locate(layer->arrays, layer->is_left_out, NAME_COUNT, is_on_device, at);
     ww_gru_args args = layer->shape;
     args.input = at[INPUT];
     args.initial_state = at[INITIAL_STATE];
