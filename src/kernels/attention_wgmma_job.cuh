@@ -18,7 +18,6 @@ enum { QUERY_RESULT /* O or dQ */, KEY_RESULT, VALUE_RESULT, RESULTS };
 enum {
     TILE_TOKENS = 64,
     PANEL_COLUMNS = 64,
-    WARPGROUP_WARPS = WARPGROUP_THREADS / WARP_LANES,
     WARP_ROWS = TILE_TOKENS / WARPGROUP_WARPS,
     /* Without a causal mask, a query sees this far ahead: further than any sequence is long. */
     ENDLESS = 1 << 29,

@@ -24,9 +24,8 @@ __global__ void __launch_bounds__(THREADS, 1) convolve_wgmma(const __grid_consta
     if (is_first_lane && warp <= OUTPUT && (warp != WEIGHT || job.c.result != WEIGHT)) {
         prefetch_tensor_map(&job.maps[warp]);
     }
-    if (threadIdx.x < MAX_STAGES) {
-        mbarrier_init(&shared->filled[threadIdx.x], WARPGROUP_WARPS);
-        mbarrier_init(&shared->emptied[threadIdx.x], CONSUMERS * WARPGROUP_WARPS);
+    if (threadIdx.x == 0) {
+        shared->ring.set_up(WARPGROUP_WARPS, CONSUMERS * WARPGROUP_WARPS);
     }
     fence_for_async_readers();
     __syncthreads();

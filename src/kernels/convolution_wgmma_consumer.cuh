@@ -50,21 +50,13 @@ template <typename T, int WIDTH> struct Consumer {
         pin_registers(sums);
     }
 
-    __device__ void release(unsigned stage)
-    {
-        __syncwarp();
-        if (lane() == 0) {
-            mbarrier_arrive(&shared->emptied[stage]);
-        }
-    }
-
     template <bool A_ALONG_K, bool B_ALONG_K> __device__ void multiply(unsigned slabs)
     {
         unsigned previous_stage = 0;
 #pragma unroll 1
         for (unsigned slab = 0; slab < slabs; slab++) {
             const Panel *stage = stage_at(job, shared, turn);
-            mbarrier_wait(&shared->filled[turn.stage], turn.parity);
+            shared->ring.wait_until_filled(turn);
             wgmma_fence();
 #pragma unroll
             for (int step = 0; step < SLAB_STEPS; step++) {
@@ -75,15 +67,15 @@ template <typename T, int WIDTH> struct Consumer {
             wgmma_commit();
             wgmma_wait<1>(); /* for the slab before, so that the tensor cores never run dry */
             if (slab > 0) {
-                release(previous_stage);
+                shared->ring.release(previous_stage);
             }
             previous_stage = turn.stage;
-            advance(job, &turn);
+            advance(&turn, job.stages);
         }
         wgmma_wait<0>();
         pin_registers(sums);
         if (slabs > 0) {
-            release(previous_stage);
+            shared->ring.release(previous_stage);
         }
     }
 

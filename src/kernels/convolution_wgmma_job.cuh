@@ -13,12 +13,11 @@
 #pragma once
 
 #include "kernels/convolution_engine.h"
-#include "kernels/ptx_tma.cuh"
 #include "kernels/ptx_wgmma.cuh"
+#include "kernels/stage_ring.cuh"
 
 /* The first warpgroup produces, and the others consume. */
 enum {
-    WARPGROUP_WARPS = WARPGROUP_THREADS / WARP_LANES,
     CONSUMERS = 2,
     THREADS = (1 + CONSUMERS) * WARPGROUP_THREADS,
     PANEL_SIDE = 64,
@@ -48,28 +47,15 @@ typedef struct Job {
     unsigned stages;
 } Job;
 
-/* The ring comes first. The last panels hold a finished tile, unless that is of WEIGHT. */
+/* The stages come first. The last panels hold a finished tile, unless that is of WEIGHT. */
 typedef struct Shared {
     Panel panels[PANELS];
-    Mbarrier filled[MAX_STAGES], emptied[MAX_STAGES];
+    StageRing<MAX_STAGES> ring;
 } Shared;
-
-/* A place in the ring. The parity tells one lap from the next. */
-typedef struct Turn {
-    unsigned stage, parity;
-} Turn;
 
 __device__ inline Panel *stage_at(const Job &job, Shared *shared, Turn turn)
 {
     return &shared->panels[turn.stage * (job.a_panels + job.b_panels)];
-}
-
-__device__ inline void advance(const Job &job, Turn *turn)
-{
-    if (++turn->stage == job.stages) {
-        turn->stage = 0;
-        turn->parity ^= 1;
-    }
 }
 
 /* The taps of a unit along one axis. At the i-th of them, a box that is at p among the boxes'

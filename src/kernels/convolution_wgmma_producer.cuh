@@ -16,18 +16,16 @@ __device__ inline void load_slab(Producer &producer, Tensor a, Place4d a_place, 
 {
     const Job &job = producer.job;
     Panel *stage = stage_at(job, producer.shared, producer.turn);
-    Mbarrier *filled = &producer.shared->filled[producer.turn.stage];
     bool has_a = producer.panel < job.a_panels;
     bool has_b = producer.panel < job.b_panels;
-    mbarrier_wait(&producer.shared->emptied[producer.turn.stage], producer.turn.parity);
-    mbarrier_arrive_expecting(filled, (has_a + has_b) * sizeof(Panel));
+    Mbarrier *filled = producer.shared->ring.claim(producer.turn, (has_a + has_b) * sizeof(Panel));
     if (has_b) {
         tma_load_4d(&stage[job.a_panels + producer.panel], &job.maps[b], b_place, filled);
     }
     if (has_a) {
         tma_load_4d(&stage[producer.panel], &job.maps[a], a_place, filled);
     }
-    advance(job, &producer.turn);
+    advance(&producer.turn, job.stages);
 }
 
 __device__ inline Place4d read_place(const Unit &unit, Pixel corner, int i, int j, int channel)
@@ -97,7 +95,7 @@ __device__ inline void sweep_boxes(Producer &producer, const Unit &unit)
 
 __device__ inline void produce(const Job &job, Shared *shared, unsigned warp)
 {
-    Producer producer = {job, shared, warp, {0, 1}}; /* the first lap finds every stage empty */
+    Producer producer = {job, shared, warp};
     for (unsigned index = blockIdx.x; index < unit_count(job); index += gridDim.x) {
         Unit unit = unit_at(job, index);
         if (job.c.result == WEIGHT) {

@@ -7,7 +7,7 @@
 
 #include "kernels/dense_group.h"
 #include "kernels/matmul_wgmma_panel.cuh"
-#include "kernels/ptx_tma.cuh"
+#include "kernels/stage_ring.cuh"
 
 enum { STAGES = 4, ADDING_THREADS = 256 };
 
@@ -91,7 +91,7 @@ template <int PANELS> struct Ring {
     struct {
         Panel grad_output[PANELS], input[PANELS], ones;
     } stages[STAGES];
-    Mbarrier filled[STAGES], emptied[STAGES];
+    StageRing<STAGES> barriers;
 };
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
@@ -104,9 +104,8 @@ template <Format FORMAT, int PANELS> __device__ void set_up_ring(Ring<PANELS> *r
         ring->stages[i / PANEL_ROWS].ones.pieces[i % PANEL_ROWS][i % 8] =
             make_uint4(two_ones, two_ones, two_ones, two_ones);
     }
-    for (int stage = 0; stage < STAGES && threadIdx.x == 0; stage++) {
-        mbarrier_init(&ring->filled[stage], 1);
-        mbarrier_init(&ring->emptied[stage], PANELS * WARPGROUP_THREADS / WARP_LANES);
+    if (threadIdx.x == 0) {
+        ring->barriers.set_up(1, PANELS * WARPGROUP_WARPS);
     }
     fence_for_async_readers();
     __syncthreads();
@@ -117,9 +116,7 @@ __device__ void fill_ring(Ring<PANELS> *ring, Tile tile, int first_slab, int sla
 {
     for (int slab = 0; slab < slabs; slab++) {
         auto *stage = &ring->stages[slab % STAGES];
-        Mbarrier *filled = &ring->filled[slab % STAGES];
-        mbarrier_wait(&ring->emptied[slab % STAGES], (slab / STAGES + 1) % 2);
-        mbarrier_arrive_expecting(filled, 2 * PANELS * PANEL_BYTES);
+        Mbarrier *filled = ring->barriers.claim(turn_after(slab, STAGES), 2 * PANELS * PANEL_BYTES);
         int example = (first_slab + slab) * PANEL_ROWS;
         for (int panel = 0; panel < PANELS; panel++) {
             tma_load(&stage->grad_output[panel], &tile.layer->grad_output,
@@ -136,7 +133,7 @@ __device__ void multiply_slabs(Ring<PANELS> *ring, int warpgroup, int slabs, flo
 #pragma unroll 1
     for (int slab = 0; slab < slabs; slab++) {
         const auto *stage = &ring->stages[slab % STAGES];
-        mbarrier_wait(&ring->filled[slab % STAGES], slab / STAGES % 2);
+        ring->barriers.wait_until_filled(turn_after(slab, STAGES));
         wgmma_fence();
 #pragma unroll
         for (int step = 0; step < SLAB_STEPS; step++) {
@@ -146,9 +143,8 @@ __device__ void multiply_slabs(Ring<PANELS> *ring, int warpgroup, int slabs, flo
         }
         wgmma_commit();
         wgmma_wait<1>(); /* for the slab before, so that the tensor cores never run dry */
-        __syncwarp();
-        if (slab > 0 && threadIdx.x % WARP_LANES == 0) {
-            mbarrier_arrive(&ring->emptied[(slab - 1) % STAGES]);
+        if (slab > 0) {
+            ring->barriers.release((slab - 1) % STAGES);
         }
     }
     wgmma_wait<0>();

@@ -73,7 +73,7 @@ template <int PANELS> struct NormWarp {
 #pragma unroll
             for (int i = 0; i < 2 * SLAB_STEPS; i++) {
                 wgmma<FORMAT_BF16, true, B_ALONG_K>(
-                    halves[i % 2], step_descriptor<true>(&stage[warp / GROUP_WARPS], i / 2),
+                    halves[i % 2], step_descriptor<true>(&stage[warp / WARPGROUP_WARPS], i / 2),
                     step_descriptor<B_ALONG_K>(&stage[GROUPS + i % 2 * PANELS / 2], i / 2), true);
             }
             wgmma_commit();

@@ -13,18 +13,18 @@
 #include "kernels/matmul_wgmma_pingpong.cuh"
 #include "kernels/matmul_wgmma_producer.cuh"
 
-__device__ inline void set_up_barriers(const Job &job, Shared *shared, unsigned readers)
+__device__ inline void set_up_barriers(const Job &job, Shared *shared, bool takes_turns)
 {
-    if (threadIdx.x < CONSUMER_WARPS) {
-        mbarrier_init(&shared->delivered[threadIdx.x][0], 1);
-        mbarrier_init(&shared->delivered[threadIdx.x][1], 1);
-    }
-    if (threadIdx.x < CONSUMERS) {
-        mbarrier_init(&shared->turns[threadIdx.x], WARPGROUP_WARPS);
-    }
-    if (threadIdx.x < MAX_STAGES) {
-        mbarrier_init(&shared->filled[threadIdx.x], 1);
-        mbarrier_init(&shared->emptied[threadIdx.x], readers * job.cluster_blocks);
+    unsigned readers = takes_turns ? WARPGROUP_WARPS : CONSUMER_WARPS;
+    if (threadIdx.x == 0) {
+        shared->ring.set_up(1, readers * job.cluster_blocks);
+        for (int warp = 0; takes_turns && warp < CONSUMER_WARPS; warp++) {
+            mbarrier_init(&shared->delivered[warp][0], 1);
+            mbarrier_init(&shared->delivered[warp][1], 1);
+        }
+        for (int consumer = 0; takes_turns && consumer < CONSUMERS; consumer++) {
+            mbarrier_init(&shared->turns[consumer], WARPGROUP_WARPS);
+        }
     }
     if (job.cluster_blocks > 1) {
         publish_mbarriers();
@@ -51,7 +51,7 @@ __global__ void __launch_bounds__(THREADS, 1) multiply_wgmma(const __grid_consta
         }
     }
     const bool takes_turns = COLUMNS == PINGPONG_COLUMNS;
-    set_up_barriers(job, shared, takes_turns ? WARPGROUP_WARPS : CONSUMER_WARPS);
+    set_up_barriers(job, shared, takes_turns);
     wait_for_previous_kernel();
     allow_next_kernel();
     if (warp < WARPGROUP_WARPS) {

@@ -19,7 +19,7 @@ template <int COLUMNS> struct WgmmaLoop {
 #pragma unroll 1
         for (int k = 0; k < depth; k += slab_depth) {
             const Stage<COLUMNS> *stage = stage_at<COLUMNS>(shared, turn.stage);
-            mbarrier_wait(&shared->filled[turn.stage], turn.parity);
+            shared->ring.wait_until_filled(turn);
             wgmma_fence();
 #pragma unroll
             for (int step = 0; step < SLAB_STEPS; step++) {
@@ -31,17 +31,17 @@ template <int COLUMNS> struct WgmmaLoop {
             wgmma_commit();
             wgmma_wait<1>(); /* for the slab before, so that the tensor cores never run dry */
             if (k > 0) {
-                release_stage(job, shared, previous_stage);
+                shared->ring.release_in_cluster(previous_stage, job.cluster_blocks);
             }
             if (COLUMNS > 2 * CHUNK_COLUMNS && k > 0 && sender.backlog.count > 0) {
                 send_from_backlog(sender);
             }
             previous_stage = turn.stage;
-            advance<COLUMNS>(&turn);
+            advance(&turn, Stage<COLUMNS>::COUNT);
         }
         wgmma_wait<0>();
         pin_registers(sums);
-        release_stage(job, shared, previous_stage);
+        shared->ring.release_in_cluster(previous_stage, job.cluster_blocks);
     }
 };
 
@@ -76,7 +76,7 @@ __device__ void send_tile(Sender &sender, WgmmaLoop<COLUMNS> &loop, Place place,
 #pragma unroll 1
     for (int chunk = 0; chunk < chunks; chunk++, place.column += CHUNK_COLUMNS) {
         if (has_other) {
-            mbarrier_wait(&sender.shared->filled[loop.turn.stage], loop.turn.parity);
+            sender.shared->ring.wait_until_filled(loop.turn);
         }
         const Panel *panels =
             stage_at<COLUMNS>(sender.shared, loop.turn.stage)->other[chunk % stage_chunks];
@@ -85,8 +85,8 @@ __device__ void send_tile(Sender &sender, WgmmaLoop<COLUMNS> &loop, Place place,
         finish_in_registers<T>(sender, place, values, bias[0],
                                (const uint16_t *)panels + sender.warp * CHUNK_CELLS);
         if (has_other && (chunk + 1) % stage_chunks == 0) {
-            release_stage(sender.job, sender.shared, loop.turn.stage);
-            advance<COLUMNS>(&loop.turn);
+            sender.shared->ring.release_in_cluster(loop.turn.stage, sender.job.cluster_blocks);
+            advance(&loop.turn, Stage<COLUMNS>::COUNT);
         }
 #pragma unroll
         for (int later = 1; later < chunks; later++) {
@@ -100,7 +100,7 @@ template <int COLUMNS> __device__ void consume(const Job &job, Shared *shared, u
     Sender sender = {job, shared, warp};
     WgmmaLoop<COLUMNS> loop = {job, shared, sender};
     for (unsigned index = blockIdx.y; index < job.work.units; index += gridDim.y) {
-        mbarrier_wait(&shared->filled[loop.turn.stage], loop.turn.parity);
+        shared->ring.wait_until_filled(loop.turn);
         Unit unit = shared->units[loop.turn.stage];
         Place place = {(int)unit.tile_column * COLUMNS,
                        (int)(unit.tile_row * ROWS + warp * CHUNK_ROWS), (int)unit.matrix};

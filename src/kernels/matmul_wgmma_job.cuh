@@ -2,12 +2,11 @@
 #pragma once
 
 #include "kernels/matmul_tensor.cuh"
-#include "kernels/ptx_tma.cuh"
 #include "kernels/ptx_wgmma.cuh"
+#include "kernels/stage_ring.cuh"
 
 /* The first warpgroup produces, and the others consume. */
 enum {
-    WARPGROUP_WARPS = WARPGROUP_THREADS / WARP_LANES,
     CONSUMERS = 2,
     CONSUMER_WARPS = CONSUMERS * WARPGROUP_WARPS,
     THREADS = (1 + CONSUMERS) * WARPGROUP_THREADS,
@@ -46,40 +45,17 @@ typedef union Outbox {
 } Outbox;
 
 typedef struct Shared {
-    char ring[RING_BYTES];
+    char stages[RING_BYTES];
     Outbox outboxes[CONSUMER_WARPS];
     /* Beside a unit's first slab, the unit itself: working it out would hold the consumers up. */
     Unit units[MAX_STAGES];
-    Mbarrier filled[MAX_STAGES], emptied[MAX_STAGES];
+    StageRing<MAX_STAGES> ring;
     Mbarrier turns[CONSUMERS], delivered[CONSUMER_WARPS][2]; /* only for ping-pong */
 } Shared;
 
 template <int COLUMNS> __device__ Stage<COLUMNS> *stage_at(Shared *shared, unsigned stage)
 {
-    return (Stage<COLUMNS> *)shared->ring + stage;
-}
-
-/* A place in the ring. The parity tells one lap from the next. */
-typedef struct Turn {
-    unsigned stage, parity;
-} Turn;
-
-template <int COLUMNS> __device__ void advance(Turn *turn)
-{
-    if (++turn->stage == Stage<COLUMNS>::COUNT) {
-        turn->stage = 0;
-        turn->parity ^= 1;
-    }
-}
-
-/* Both blocks' producers write to a stage, so both must hear that it is free. */
-__device__ inline void release_stage(const Job &job, Shared *shared, unsigned stage)
-{
-    unsigned lane = threadIdx.x % WARP_LANES;
-    __syncwarp();
-    if (lane < job.cluster_blocks) {
-        mbarrier_arrive_in_block(&shared->emptied[stage], lane);
-    }
+    return (Stage<COLUMNS> *)shared->stages + stage;
 }
 
 /* Every block of a cluster goes through the same units, and takes its own rows of each. */

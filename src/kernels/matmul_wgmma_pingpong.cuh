@@ -70,7 +70,7 @@ __device__ void multiply_tile(const Sender &sender, Turn turn, int slabs, Mbarri
 #pragma unroll 1
     for (int slab = 0; slab < slabs; slab++) {
         const auto *stage = stage_at<PINGPONG_COLUMNS>(sender.shared, turn.stage);
-        mbarrier_wait(&sender.shared->filled[turn.stage], turn.parity);
+        sender.shared->ring.wait_until_filled(turn);
         wgmma_fence();
 #pragma unroll
         for (int i = 0; i < SLAB_STEPS * CONSUMERS; i++) {
@@ -85,15 +85,15 @@ __device__ void multiply_tile(const Sender &sender, Turn turn, int slabs, Mbarri
         }
         wgmma_wait<1>();
         if (slab > 0) {
-            release_stage(sender.job, sender.shared, previous_stage);
+            sender.shared->ring.release_in_cluster(previous_stage, sender.job.cluster_blocks);
         }
         previous_stage = turn.stage;
-        advance<PINGPONG_COLUMNS>(&turn);
+        advance(&turn, Stage<PINGPONG_COLUMNS>::COUNT);
     }
     wgmma_wait<0>();
     pin_registers(sums[0]);
     pin_registers(sums[1]);
-    release_stage(sender.job, sender.shared, previous_stage);
+    sender.shared->ring.release_in_cluster(previous_stage, sender.job.cluster_blocks);
 }
 
 /* The sums start from the bias, while the warpgroup would otherwise only wait for its turn. */
@@ -192,8 +192,7 @@ __device__ void consume_in_turns(const Job &job, Shared *shared, unsigned warp)
         if (tile > 0) {
             mbarrier_wait(&shared->turns[consumer], (tile - 1) / CONSUMERS % 2);
         }
-        unsigned slabs_before = tile * slabs;
-        Turn turn = {slabs_before % stages, slabs_before / stages % 2};
+        Turn turn = turn_after(tile * slabs, stages);
         if (job.work.b_along_k) {
             multiply_tile<FORMAT, true>(sender, turn, slabs, &shared->turns[1 - consumer], sums);
         } else {

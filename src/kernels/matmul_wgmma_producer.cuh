@@ -11,7 +11,6 @@ __device__ inline Place panel_place(bool along_k, int outer, int k, int batch)
 template <int COLUMNS>
 __device__ void load_slab(const Job &job, Unit unit, int k, Stage<COLUMNS> *stage, Mbarrier *filled)
 {
-    mbarrier_arrive_expecting(filled, sizeof stage->slab);
     for (int panel = 0; panel < CONSUMERS; panel++) {
         int row = (int)unit.tile_row * ROWS + panel * PANEL_ROWS;
         Place place = panel_place(job.work.a_along_k, row, k, job.a_is_batched ? unit.batch : 0);
@@ -32,7 +31,6 @@ template <int COLUMNS>
 __device__ void load_other(const Job &job, Unit unit, int first_column, Stage<COLUMNS> *stage,
                            Mbarrier *filled)
 {
-    mbarrier_arrive_expecting(filled, sizeof stage->other);
     for (int column = 0; column < Stage<COLUMNS>::OTHER_COLUMNS; column += CHUNK_COLUMNS) {
         for (int consumer = 0; consumer < CONSUMERS; consumer++) {
             Place place = {(int)unit.tile_column * COLUMNS + first_column + column,
@@ -45,29 +43,28 @@ __device__ void load_other(const Job &job, Unit unit, int first_column, Stage<CO
 template <int COLUMNS> __device__ void produce(const Job &job, Shared *shared)
 {
     bool loads_other = COLUMNS != PINGPONG_COLUMNS && job.finishes_by_tma && job.epilogue.other;
-    Turn turn = {0, 1}; /* the first lap finds every stage empty */
+    const unsigned stages = Stage<COLUMNS>::COUNT;
+    Turn turn = {};
     for (unsigned index = blockIdx.y; index < job.work.units; index += gridDim.y) {
         Unit unit = block_unit(job, index);
         for (int k = 0; k < unit.depth; k += job.work.slab_depth) {
-            mbarrier_wait(&shared->emptied[turn.stage], turn.parity);
+            Stage<COLUMNS> *stage = stage_at<COLUMNS>(shared, turn.stage);
+            shared->ring.wait_until_empty(turn);
             if (k == 0 && COLUMNS != PINGPONG_COLUMNS) {
                 shared->units[turn.stage] = unit;
             }
-            load_slab<COLUMNS>(job, unit, unit.first_k + k, stage_at<COLUMNS>(shared, turn.stage),
-                               &shared->filled[turn.stage]);
-            advance<COLUMNS>(&turn);
+            Mbarrier *filled = shared->ring.announce(turn, sizeof stage->slab);
+            load_slab(job, unit, unit.first_k + k, stage, filled);
+            advance(&turn, stages);
         }
         for (int column = 0; loads_other && column < COLUMNS;
              column += Stage<COLUMNS>::OTHER_COLUMNS) {
-            mbarrier_wait(&shared->emptied[turn.stage], turn.parity);
-            load_other(job, unit, column, stage_at<COLUMNS>(shared, turn.stage),
-                       &shared->filled[turn.stage]);
-            advance<COLUMNS>(&turn);
+            Stage<COLUMNS> *stage = stage_at<COLUMNS>(shared, turn.stage);
+            load_other(job, unit, column, stage, shared->ring.claim(turn, sizeof stage->other));
+            advance(&turn, stages);
         }
     }
-    /* The block must not end while the other one may still arrive at its mbarriers. */
-    for (unsigned stage = 0; job.cluster_blocks > 1 && stage < Stage<COLUMNS>::COUNT; stage++) {
-        mbarrier_wait(&shared->emptied[turn.stage], turn.parity);
-        advance<COLUMNS>(&turn);
+    if (job.cluster_blocks > 1) {
+        shared->ring.wait_until_all_empty(turn, stages);
     }
 }

@@ -4,7 +4,7 @@
 
 #include "kernels/ptx_mma.cuh"
 
-enum { WARPGROUP_THREADS = 128 };
+enum { WARPGROUP_WARPS = 4, WARPGROUP_THREADS = WARPGROUP_WARPS * WARP_LANES };
 
 /* Describes a matrix in shared memory whose rows of 128 bytes are swizzled as TMA does it. Groups
  * of 8 rows follow each other. If k runs down the rows, the next 64 columns are `panel_bytes` on.

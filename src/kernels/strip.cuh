@@ -7,15 +7,14 @@
 #include "kernels/fragments.cuh"
 #include "kernels/launch.cuh"
 #include "kernels/matmul_wgmma_panel.cuh"
-#include "kernels/ptx_tma.cuh"
+#include "kernels/stage_ring.cuh"
 #include "kernels/strip.h"
 #include "kernels/tensor_map.h"
 #include "kernels/vectors.cuh"
 
 enum {
-    GROUP_WARPS = WARPGROUP_THREADS / WARP_LANES,
     GROUPS = STRIP_ROWS / PANEL_ROWS,
-    STRIP_WARPS = GROUPS * GROUP_WARPS,
+    STRIP_WARPS = GROUPS * WARPGROUP_WARPS,
     STRIP_THREADS = STRIP_WARPS * WARP_LANES,
     BLOCK_THREADS = STRIP_THREADS + WARPGROUP_THREADS, /* the last warpgroup is the producer's */
     PATCH_COLUMNS = 16, /* a patch is what one ldmatrix or stmatrix moves: 8 sums of each lane */
@@ -74,26 +73,24 @@ __device__ inline void tma_store(const CUtensorMap *map, Place place, const void
 /* The producer and the consumers each count the turns that they have taken. */
 template <int STAGE_PANELS, int STAGE_COUNT> struct StripRing {
     Panel stages[STAGE_COUNT][STAGE_PANELS];
-    Mbarrier filled[STAGE_COUNT], emptied[STAGE_COUNT];
+    StageRing<STAGE_COUNT> barriers;
 
     __device__ void set_up()
     {
-        if (threadIdx.x < STAGE_COUNT) {
-            mbarrier_init(&filled[threadIdx.x], 1);
-            mbarrier_init(&emptied[threadIdx.x], STRIP_WARPS);
+        if (threadIdx.x == 0) {
+            barriers.set_up(1, STRIP_WARPS);
         }
     }
 
     __device__ Mbarrier *filled_at(unsigned turn)
     {
-        return &filled[turn % STAGE_COUNT];
+        return &barriers.filled[turn % STAGE_COUNT];
     }
 
     /* The producer waits until the stage is free, and says how many panels it will load. */
     __device__ void claim(unsigned turn, unsigned panels)
     {
-        mbarrier_wait(&emptied[turn % STAGE_COUNT], (turn / STAGE_COUNT + 1) % 2);
-        mbarrier_arrive_expecting(filled_at(turn), panels * PANEL_BYTES);
+        barriers.claim(turn_after(turn, STAGE_COUNT), panels * PANEL_BYTES);
     }
 
     __device__ void load(unsigned turn, int panel, const CUtensorMap *map, Place place,
@@ -126,16 +123,13 @@ template <int STAGE_PANELS, int STAGE_COUNT> struct StripRing {
 
     __device__ Panel *wait_for(unsigned turn)
     {
-        mbarrier_wait(filled_at(turn), turn / STAGE_COUNT % 2);
+        barriers.wait_until_filled(turn_after(turn, STAGE_COUNT));
         return stages[turn % STAGE_COUNT];
     }
 
     __device__ void release(unsigned turn)
     {
-        __syncwarp();
-        if (threadIdx.x % WARP_LANES == 0) {
-            mbarrier_arrive(&emptied[turn % STAGE_COUNT]);
-        }
+        barriers.release(turn % STAGE_COUNT);
     }
 };
 

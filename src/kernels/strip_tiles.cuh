@@ -85,7 +85,7 @@ template <typename Shared> struct TileWarp {
 #pragma unroll
         for (int step = 0; step < SLAB_STEPS; step++) {
             wgmma<FORMAT_BF16, true, B_ALONG_K>(
-                sums, step_descriptor<true>(&a[warp / GROUP_WARPS], step),
+                sums, step_descriptor<true>(&a[warp / WARPGROUP_WARPS], step),
                 step_descriptor<B_ALONG_K>(&stage[Shared::FIRST_B_PANEL], step),
                 slab > 0 || step > 0);
         }
