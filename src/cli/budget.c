@@ -153,6 +153,7 @@ static const Measure measures[] = {
      .is_hosts = true},
     {"instantiated_nodes", "graph nodes instantiated", .counter = "instantiated_nodes",
      .is_hosts = true},
+    {"waits", "calls in which the host waits for a card", .counter = "waits", .is_hosts = true},
 };
 
 static const json_t *costliest_line(const json_t *lines, const Measure *measure)

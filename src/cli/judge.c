@@ -85,11 +85,16 @@ static void print_diagnosis(const json_t *diagnosis)
     printf("  The smallest size found to fail is %s.\n", text_at(diagnosis, "smallest"));
     const json_t *map = json_object_get(diagnosis, "map");
     if (map) {
-        printf("  The output at %s (. right, X wrong, N NaN, _ never written):\n",
-               text_at(diagnosis, "size"));
+        printf("  A map of %s at %s (. right, X wrong, N NaN, _ never written):\n",
+               text_at(diagnosis, "output"), text_at(diagnosis, "size"));
     }
     for (size_t i = 0; i < json_array_size(map); i++) {
         printf("    %s\n", json_string_value(json_array_get(map, i)));
+    }
+    double mark_rows = number_at(diagnosis, "mark_rows");
+    double mark_columns = number_at(diagnosis, "mark_columns");
+    if (mark_rows * mark_columns > 1) {
+        printf("    Each mark shows the worst of %.0f x %.0f elements.\n", mark_rows, mark_columns);
     }
     if (text_at(diagnosis, "pattern")) {
         printf("  Pattern: %s.\n", text_at(diagnosis, "pattern"));

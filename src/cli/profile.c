@@ -126,6 +126,7 @@ static void print_calls(const json_t *calls)
         {"demand_pages", "demand\npages"},
         {"launch_calls", "launch\ncalls"},
         {"instantiated_nodes", "instantiated\nnodes"},
+        {"waits", "waits"},
     };
     Table table = {0};
     for (size_t i = 0; i < json_array_size(calls); i++) {

@@ -5,16 +5,18 @@
 #include <stdlib.h>
 
 enum { MAP_ROWS = 12, MAP_COLUMNS = 64, SIZES_TRIED_IN_TURN = 40 };
+enum { FEWEST_FOR_A_FACTOR = 4, MOST_FOR_A_BLOCK = 1 << 16 }; /* cells */
 
 typedef struct Answer {
     const double *got, *expected;
     int64_t rows, columns;
     const Shape *shape;
+    int output;
 } Answer;
 
 static bool belongs_at(const Answer *answer, double got, int64_t index)
 {
-    return is_close(got, answer->expected[index], 0, answer->shape);
+    return is_close(got, answer->expected[index], answer->output, answer->shape);
 }
 
 static bool is_right(const Answer *answer, int64_t index)
@@ -41,6 +43,26 @@ static bool is_transposed(const Answer *answer)
         matches = belongs_at(answer, got, i);
     }
     return matches;
+}
+
+/* The one factor that makes every cell right, or else NaN. Gradients often lack one. */
+static double common_factor(const Answer *answer)
+{
+    int64_t count = answer->rows * answer->columns;
+    int64_t largest = 0;
+    int64_t wrong = 0;
+    for (int64_t i = 0; i < count; i++) {
+        largest = fabs(answer->expected[i]) > fabs(answer->expected[largest]) ? i : largest;
+        wrong += !is_right(answer, i);
+    }
+    double factor = answer->got[largest] / answer->expected[largest];
+    bool fits = wrong >= FEWEST_FOR_A_FACTOR;
+    for (int64_t i = 0; fits && i < count; i++) {
+        double error = answer->got[i] / factor - answer->expected[i];
+        fits = belongs_at(answer, answer->got[i] / factor, i) ||
+               fabs(error) <= 1e-3 * fabs(answer->expected[i]);
+    }
+    return fits ? factor : NAN;
 }
 
 /* The pattern, if the right cells make one rectangle. */
@@ -78,6 +100,9 @@ static const char *rectangle_pattern(const Answer *answer)
     if (2 * (bottom - top) > answer->rows && 2 * (right - left) > answer->columns) {
         return "the last partial tile is missing: round the number of blocks up";
     }
+    if ((bottom - top) * (right - left) > MOST_FOR_A_BLOCK) {
+        return NULL;
+    }
     return "only the first block is right: use blockIdx in the index, and launch enough blocks";
 }
 
@@ -108,6 +133,10 @@ static const char *find_pattern(const Answer *answer)
     if (is_shifted(answer, 1) || is_shifted(answer, -1)) {
         return "the result is shifted by one: look for a + 1 or a - 1 in an index";
     }
+    double factor = common_factor(answer);
+    if (isfinite(factor)) {
+        return format_text("every element is %.4g times what it should be", factor);
+    }
     return rectangle_pattern(answer);
 }
 
@@ -129,10 +158,8 @@ static char map_character(const Answer *answer, int64_t top, int64_t left, int64
     return worst;
 }
 
-static json_t *draw_map(const Answer *answer)
+static json_t *draw_map(const Answer *answer, int64_t height, int64_t width)
 {
-    int64_t height = blocks_for(answer->rows, MAP_ROWS);
-    int64_t width = blocks_for(answer->columns, MAP_COLUMNS);
     json_t *lines = json_array();
     for (int64_t top = 0; top < answer->rows; top += height) {
         char line[MAP_COLUMNS + 1] = {0};
@@ -144,6 +171,30 @@ static json_t *draw_map(const Answer *answer)
     return lines;
 }
 
+static json_t *describe_wrong_output(const Trial *trial)
+{
+    int output = trial->wrong_output;
+    const Shape *shape = &trial->shape;
+    int64_t count = shape->output[output];
+    /* An output as long as the first is taken to have its shape. */
+    bool is_matrix = shape->output_columns && count == shape->output[0];
+    int64_t columns = is_matrix ? shape->output_columns : count;
+    double *got = allocate((size_t)count, sizeof *got);
+    for (int64_t i = 0; i < count; i++) {
+        got[i] = element_value(lesson.output_type[output], trial->on_host.output[output], i,
+                               trial->expected[output][i]);
+    }
+    Answer answer = {got, trial->expected[output], count / columns, columns, shape, output};
+    json_int_t height = blocks_for(answer.rows, MAP_ROWS);
+    json_int_t width = blocks_for(answer.columns, MAP_COLUMNS);
+    json_t *picture =
+        json_pack("{s:s, s:s, s:s*, s:o, s:I, s:I}", "size", sizes_text(&trial->point), "output",
+                  output_name(output), "pattern", find_pattern(&answer), "map",
+                  draw_map(&answer, height, width), "mark_rows", height, "mark_columns", width);
+    free(got);
+    return picture;
+}
+
 /* With `picture`, describes there what is wrong with the output, if anything is. */
 static bool fails_at(Launcher *launch, Point point, json_t *picture)
 {
@@ -153,19 +204,9 @@ static bool fails_at(Launcher *launch, Point point, json_t *picture)
     Trial trial;
     trial_create(&trial, point);
     const char *fault = trial_verify(&trial, launch);
-    int64_t count = trial.shape.output[0];
-    int64_t columns = trial.shape.output_columns ? trial.shape.output_columns : count;
-    if (picture && fault && trial.has_wrong_output && !trial.sample[0] && count > 1) {
-        double *got = allocate((size_t)count, sizeof *got);
-        for (int64_t i = 0; i < count; i++) {
-            got[i] = element_value(lesson.output_type[0], trial.on_host.output[0], i,
-                                   trial.expected[0][i]);
-        }
-        Answer answer = {got, trial.expected[0], count / columns, columns, &trial.shape};
-        json_object_update_new(picture,
-                               json_pack("{s:s, s:s*, s:o}", "size", sizes_text(&point), "pattern",
-                                         find_pattern(&answer), "map", draw_map(&answer)));
-        free(got);
+    int wrong = trial.wrong_output;
+    if (picture && wrong != NO_OUTPUT && !trial.sample[wrong] && trial.shape.output[wrong] > 1) {
+        json_object_update_new(picture, describe_wrong_output(&trial));
     }
     trial_destroy(&trial);
     return fault;

@@ -38,6 +38,8 @@ void buffer_poison(const Buffer *buffer);
 /* NULL if the guards are whole; otherwise where they are not. */
 const char *buffer_damage(const Buffer *buffer);
 
+enum { NO_OUTPUT = -1 };
+
 /* The problem at one point, with its inputs and its right answer. */
 typedef struct Trial {
     Point point;
@@ -48,7 +50,7 @@ typedef struct Trial {
     double *expected[MAX_BUFFERS];
     int64_t *sample[MAX_BUFFERS];  /* the elements that `expected` holds, or NULL for all */
     int64_t compared[MAX_BUFFERS]; /* how many it holds */
-    bool has_wrong_output;         /* the last run's output 0 was fetched, and differs */
+    int wrong_output;              /* the first that differed in the last run, or NO_OUTPUT */
 } Trial;
 
 /* trial.c */
@@ -64,6 +66,8 @@ Point fit_in_memory(Point point);
 
 /* verify.c: runs a launcher once. NULL if all is well, and otherwise what is wrong. */
 const char *trial_verify(Trial *trial, Launcher *launch);
+
+const char *output_name(int output);
 
 /* Runs a launcher that is broken on purpose until output 0 is wrong, and says how that went. */
 const char *trial_try_broken(Trial *trial, Launcher *launch);

@@ -131,6 +131,9 @@ typedef struct Lesson {
     /* Optional: the sizes to check at, where the harness's own would take too long or miss an edge.
      * Each row is in the order of `sizes`. */
     int64_t awkward_sizes[MAX_AWKWARD_SIZES][MAX_SIZES];
+
+    /* Optional: what messages call the outputs, in place of "output 0" and so on. */
+    const char *output_names[MAX_BUFFERS];
 } Lesson;
 
 /* lesson.cu defines the first, and vendor.cu, which is built only for a GPU, the second. */

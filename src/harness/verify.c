@@ -117,9 +117,15 @@ const char *sizes_text(const Point *point)
     return list_join(sizes, " ");
 }
 
+const char *output_name(int output)
+{
+    const char *name = lesson.output_names[output];
+    return name ? name : format_text("output %d", output);
+}
+
 static const char *describe_element(int output, int64_t index, double got, const char *wanted)
 {
-    const char *place = format_text("element %lld of output %d", (long long)index, output);
+    const char *place = format_text("element %lld of %s", (long long)index, output_name(output));
     if (is_unwritten(got)) {
         return format_text("%s was never written", place);
     }
@@ -195,9 +201,9 @@ static const char *inspect_buffers(Trial *trial)
         check_cuda(cudaMemcpy(trial->on_host.output[i], output->data, output->bytes,
                               cudaMemcpyDeviceToHost));
         const char *damage = buffer_damage(output);
-        fault =
-            damage ? format_text("it writes %s of output %d", damage, i) : compare_output(trial, i);
-        trial->has_wrong_output = fault && !damage && i == 0;
+        fault = damage ? format_text("it writes %s of %s", damage, output_name(i))
+                       : compare_output(trial, i);
+        trial->wrong_output = fault && !damage ? i : NO_OUTPUT;
     }
     return fault;
 }
@@ -213,6 +219,7 @@ static const char *launch_and_wait(Trial *trial, Launcher *launch)
     }
     buffer_poison(&trial->workspace);
     launcher_failure = NULL;
+    trial->wrong_output = NO_OUTPUT;
     launch(&trial->on_device);
     cudaError_t at_launch = cudaGetLastError();
     cudaError_t while_running = cudaDeviceSynchronize();
@@ -257,7 +264,6 @@ const char *trial_try_broken(Trial *trial, Launcher *launch)
 {
     enum { MAX_TRIES = 200 };
     uint64_t right_checksum = 0;
-    trial->has_wrong_output = false;
     for (int run = 1; run <= MAX_TRIES; run++) {
         const char *fault = launch_and_wait(trial, launch);
         if (fault) {
@@ -267,7 +273,7 @@ const char *trial_try_broken(Trial *trial, Launcher *launch)
         uint64_t checksum = probe_checksum(trial->outputs[0].data, trial->outputs[0].bytes);
         check_cuda(cudaGetLastError());
         fault = run == 1 || checksum != right_checksum ? inspect_buffers(trial) : NULL;
-        if (fault && !trial->has_wrong_output) {
+        if (fault && trial->wrong_output != 0) {
             return fault;
         }
         if (fault) {

@@ -30,6 +30,7 @@ int main(void)
     cudaStreamEndCapture(one, &graph);
     cudaGraphInstantiate(&executable, graph, 0); /* instantiate */
     for (int i = 0; i < 3; i++) cudaGraphLaunch(executable, one); /* replay */
+    cudaStreamSynchronize(one); cudaDeviceSynchronize(); /* wait */
     return cudaDeviceReset();
 }
 END
@@ -51,6 +52,7 @@ spends null '1 300'
 spends captured '1'
 spends instantiate '4'
 spends replay '3'
+spends wait '2'
 has profile.json '"serial_bytes": 300'
 
 expect 0 ww run calls.cu --sim --json plain.json --report report.html

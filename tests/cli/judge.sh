@@ -57,6 +57,18 @@ judged graphs 1 ': wrong' '/cudaGraphExecUpdate\(/d'
 judged graphs 1 'OVER .* nodes instantiated' \
     's/cudaGraphExecUpdate\(.*/cudaGraphExecDestroy(executable); cudaGraphInstantiate(\&executable, graph, 0);/'
 
+judged multi-gpu 1 'OVER +4 calls in which the host waits' \
+    's/cudaStreamWaitEvent\(.*/cudaEventSynchronize(left->event);/'
+
+judged dropout 1 'element [0-9]+ of grad_x is' 's/= factor \* grad_y/= 3 * factor * grad_y/'
+has out 'A map of grad_x'
+has out 'worst of 22 x 3 elements'
+has out 'every element is 3 times what it should be'
+judged ptx-and-sass 1 ': wrong' 's/addc\.cc/addc/'
+lacks out 'first block'
+judged gpt 1 'OVER .* bytes of global memory' 's/i < present \* ROW/i < min(TILE, context - first) * ROW/'
+judged data-parallel 1 'cure: .* record an event there' '/WaitEvent\(pass->compute/d'
+
 judged vector-add 1 ': crash' 's/^    blend_elements<<</exit(0); &/'
 judged vector-add 1 ': crash' 's/^    blend_elements<<</abort(); &/'
 judged vector-add 1 ': crash' 's/^    blend_elements<<</for (;;) *(volatile char *)malloc(1 << 26) = 1; &/'

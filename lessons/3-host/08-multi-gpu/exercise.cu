@@ -6,7 +6,9 @@
  *
  * The starter has three bugs, two of which do not show on one card. The judge simulates four,
  * with no peer access enabled. It waits for the streams after you return. On a GPU, the time that
- * `check` shows is mostly the judge's own setting up. */
+ * `check` shows is mostly the judge's own setting up.
+ *
+ * The budget: the host never waits for a card, and no value passes through the host. */
 typedef struct Rank {
     int card;
     cudaStream_t stream;

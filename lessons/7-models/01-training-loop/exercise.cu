@@ -9,8 +9,7 @@
  * takes RATE times that from each parameter. losses[s] is the loss before step s. All the pointers
  * are to the card, and `scratch` has room for 65 floats, which hold anything at first.
  *
- * The starter has three mistakes of the kind with which a loss can still fall. To the judge,
- * `parameters` is output 0 and `losses` output 1.
+ * The starter has three mistakes of the kind with which a loss can still fall.
  *
  * The budget: no copy between the host and the card, and at most three launches for each step. */
 enum { UNITS = 32, LOSS = 2 * UNITS }; /* scratch holds the gradient, and then the loss */

@@ -7,8 +7,7 @@
  * Set *scale to the power of two that brings the largest magnitude among the n elements to at least
  * 2^14 and under 2^15, or to 1 if all are zero. Set packed[i] to gradient[i] times that, in fp16.
  * The elements are finite, and the largest is zero or from 2^-60 to 2^60. All the pointers are to
- * the card, and `scratch` is one word, which holds anything at first. To the judge, `packed` is
- * output 0 and `scale` output 1.
+ * the card, and `scratch` is one word, which holds anything at first.
  *
  * The budget: no copy between the host and the card, and at most three launches. */
 #include <cuda_fp16.h>

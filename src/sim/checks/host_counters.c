@@ -18,6 +18,7 @@ static const char *const counter_names[HOST_COUNTER_COUNT] = {
     [HOST_DEMAND_PAGES] = "demand_pages",
     [HOST_LAUNCH_CALLS] = "launch_calls",
     [HOST_INSTANTIATED_NODES] = "instantiated_nodes",
+    [HOST_WAITS] = "waits",
 };
 
 /* A trace is slow to turn into a line, so that is done once for each, at the end. */

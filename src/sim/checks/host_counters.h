@@ -13,6 +13,7 @@ typedef enum HostCounter {
     HOST_DEMAND_PAGES,
     HOST_LAUNCH_CALLS,
     HOST_INSTANTIATED_NODES,
+    HOST_WAITS,
     HOST_COUNTER_COUNT
 } HostCounter;
 

@@ -95,6 +95,19 @@ cudaError_t api_error(cudaError_t error)
     return error;
 }
 
+static const char *cure_for(cudaError_t error)
+{
+    if (error == cudaErrorStreamCaptureUnjoined) {
+        return "after the other stream's last work, record an event there, and make the stream "
+               "that began the capture wait for it with cudaStreamWaitEvent";
+    }
+    if (error == cudaErrorStreamCaptureUnsupported) {
+        return "a capture only notes the work that is queued in a created stream: allocate and "
+               "wait outside it, and order streams inside it with cudaStreamWaitEvent";
+    }
+    return "mend the call, and check the status that every CUDA call returns";
+}
+
 cudaError_t api_misuse(cudaError_t error, const char *format, ...)
 {
     char problem[256];
@@ -106,7 +119,7 @@ cudaError_t api_misuse(cudaError_t error, const char *format, ...)
     if (error != cudaSuccess) {
         finding_note(finding, 0, "it returns %s", cudaGetErrorName(error));
     }
-    finding_end(finding, "mend the call, and check the status that every CUDA call returns");
+    finding_end(finding, cure_for(error));
     return api_error(error);
 }
 

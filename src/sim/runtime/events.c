@@ -1,3 +1,4 @@
+#include "checks/host_counters.h"
 #include "runtime/work.h"
 
 #include <stdlib.h>
@@ -81,6 +82,7 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event)
 {
     API_CALL;
     RETURN_IF_ERROR(handle_check(event, HANDLE_EVENT));
+    host_count_call(HOST_WAITS, 1);
     return host_synchronize(&runtime.devices[event->device], &event->moment);
 }
 

@@ -198,6 +198,7 @@ cudaError_t cudaDeviceSynchronize(void)
 {
     API_CALL;
     RETURN_IF_ERROR(refuse_during_capture());
+    host_count_call(HOST_WAITS, 1);
     return device_synchronize(current_device());
 }
 
@@ -242,6 +243,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t handle)
     if (stream->is_legacy) {
         stream_catch_up(stream);
     }
+    host_count_call(HOST_WAITS, 1);
     return host_synchronize(&runtime.devices[stream->device], &stream->track->known);
 }
 

@@ -4,6 +4,9 @@ minutes: 25
 simulated_cards: 4
 settings:
   n: {min: 1, max: 2^20}
+budget:
+  waits: 0
+  copies: 0
 hints:
   - Mend one finding at a time. Which card is current when the second loop launches?
   - Without peer access a kernel cannot read another card. Copy the one value into the spare cell, with cudaMemcpyPeerAsync.

@@ -60,4 +60,5 @@ const Lesson lesson = {
     .reference_element = reference_element,
     .limit = LIMIT_READ,
     .rungs = {{"yours", launch}},
+    .output_names = {"out"},
 };

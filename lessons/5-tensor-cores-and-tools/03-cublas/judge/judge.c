@@ -3,7 +3,6 @@
 #include "support/text.h"
 
 #include <cuda_runtime_api.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 enum { GAP = 3 }; /* elements between the rows of X */
@@ -30,8 +29,8 @@ static ww_matrix download(const float *device_data, int leading, bool transpose,
 static bool is_long_enough(const char *name, int leading, int column_length)
 {
     if (leading < column_length) {
-        fprintf(stderr, "sgemm: %s is %d, but a stored column has %d elements\n", name, leading,
-                column_length);
+        reject_answer(format_text("sgemm's %s is %d, but a stored column has %d elements", name,
+                                  leading, column_length));
     }
     return leading >= column_length;
 }
@@ -94,4 +93,5 @@ const Lesson lesson = {
     .shape = shape,
     .reference_element = reference_element,
     .rungs = {{"yours", launch}},
+    .output_names = {"w"},
 };

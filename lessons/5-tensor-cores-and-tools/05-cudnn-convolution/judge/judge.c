@@ -88,4 +88,5 @@ const Lesson lesson = {
     .shape = shape,
     .reference = reference,
     .rungs = {{"yours", launch}},
+    .output_names = {"y in the NCHW case", "y in the NHWC case"},
 };

@@ -7,6 +7,6 @@ settings:
   width: {min: 1, max: 128}
   channels: {min: 1, max: 128}
 hints:
-  - Output 0 is the NCHW case, and output 1 the other. Sizes say what there is, and strides say where it lies.
+  - Sizes say what there is, and strides say where it lies.
   - One place uses a size where it needs strides, and another a stride where it needs sizes.
   - An address is the sum of each index times its stride. A thread's number is split by the sizes alone.

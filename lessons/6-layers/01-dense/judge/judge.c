@@ -49,4 +49,5 @@ const Lesson lesson = {
     .reference = reference,
     .limit = LIMIT_COPY,
     .rungs = {{"yours", launch}},
+    .output_names = {"grad_x", "grad_scale", "grad_shift"},
 };

@@ -56,4 +56,5 @@ const Lesson lesson = {
     .reference = reference,
     .limit = LIMIT_COPY,
     .rungs = {{"yours", launch}},
+    .output_names = {"grad_a", "grad_b"},
 };

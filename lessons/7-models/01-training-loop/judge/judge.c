@@ -76,4 +76,5 @@ const Lesson lesson = {
     .limit = LIMIT_READ,
     .rungs = {{"yours", launch}},
     .awkward_sizes = {{1, 1}, {2, 1}, {1, 2}, {33, 5}, {100, 12}},
+    .output_names = {"parameters", "losses"},
 };

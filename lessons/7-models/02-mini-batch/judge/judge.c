@@ -73,4 +73,5 @@ const Lesson lesson = {
     .limit = LIMIT_FP32,
     .rungs = {{"yours", launch}},
     .awkward_sizes = {{1, 1, 1}, {9, 1, 2}, {2, 33, 5}, {33, 7, 41}, {19, 70, 37}},
+    .output_names = {"mean"},
 };

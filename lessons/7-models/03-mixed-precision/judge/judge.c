@@ -61,4 +61,5 @@ const Lesson lesson = {
     .limit = LIMIT_COPY,
     .rungs = {{"yours", launch}},
     .awkward_sizes = {{1}, {2}, {ALL_ZEROS}, {33}, {1000}, {4099}},
+    .output_names = {"packed", "scale"},
 };

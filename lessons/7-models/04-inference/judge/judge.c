@@ -61,4 +61,5 @@ const Lesson lesson = {
     .limit = LIMIT_COPY,
     .rungs = {{"yours", launch}},
     .awkward_sizes = {{1}, {33}, {ROOM}, {ROOM + 1}, {200}},
+    .output_names = {"answers"},
 };

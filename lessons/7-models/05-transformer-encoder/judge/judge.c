@@ -70,4 +70,5 @@ const Lesson lesson = {
     .limit = LIMIT_COPY,
     .rungs = {{"yours", launch}},
     .awkward_sizes = {{1, 1, 1}, {1, 5, 3}, {3, 1, 33}, {5, 19, 70}},
+    .output_names = {"grad_x", "grad_gain"},
 };

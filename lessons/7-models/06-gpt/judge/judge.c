@@ -87,4 +87,5 @@ const Lesson lesson = {
     .limit = LIMIT_READ,
     .rungs = {{"yours", launch}},
     .awkward_sizes = {{1, 1}, {3, 2}, {2, 33}, {5, 70}},
+    .output_names = {"outputs", "cache"},
 };

@@ -138,13 +138,11 @@ static void launch(const Problem *problem)
     cudaStreamCreate(&pass.exchange);
     cudaEventCreateWithFlags(&pass.event, cudaEventDisableTiming);
     complaint = NULL;
+    inspect_waits(problem); /* first, since it names a missing wait better than a race would */
     for (int i = 0; i < TRIALS && !complaint; i++) {
         run_trial(problem, ORDERS[i]);
         cudaMemcpyAsync(problem->output[i], pass.gradient, bytes, cudaMemcpyDefault, pass.compute);
         cudaDeviceSynchronize();
-    }
-    if (!complaint) {
-        inspect_waits(problem);
     }
     if (complaint) {
         reject_answer(complaint);
@@ -180,4 +178,5 @@ const Lesson lesson = {
     .shape = shape,
     .reference = reference,
     .rungs = {{"yours", launch}},
+    .output_names = {"gradient", "gradient", "gradient"},
 };
