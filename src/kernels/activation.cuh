@@ -48,14 +48,16 @@ template <bool IS_ROUGH> __device__ float gelu_gate(float x)
     return quick_reciprocal(1.0f + quick_exp2(exponent));
 }
 
-/* With t = tanh(u) and u = a x + b x^3, the slope is (1 + t + (1 - t^2) x u') / 2. Beyond 100 the
- * tanh is 1 or -1, and the cap on the square keeps infinity from meeting that zero. */
-__device__ inline float rough_gelu_slope(float x)
+/* With t = tanh(u) and the gate g = (1 + t) / 2, GELU is x g, and its slope is g + x g (1 - t) u'.
+ * Beyond 100 the tanh is 1 or -1, and the cap on the square keeps infinity from meeting a zero. */
+__device__ inline float rough_gelu_with_slope(float x, float *slope)
 {
     float square = fminf(x * x, 1e4f);
     float t = quick_tanh(x * (GELU_LINEAR / 2 + GELU_CUBIC / 2 * square));
-    float half_rate = GELU_LINEAR / 4 + 3 * GELU_CUBIC / 4 * square;
-    return ((1 - t * t) * x) * half_rate + (0.5f * t + 0.5f);
+    float gate = 0.5f + 0.5f * t;
+    float value = x * gate;
+    *slope = gate + (value - value * t) * (GELU_LINEAR / 2 + 3 * GELU_CUBIC / 2 * square);
+    return value;
 }
 
 /* A NaN stays one. */
@@ -76,7 +78,9 @@ template <bool IS_ROUGH> __device__ float activation_slope(ww_activation activat
         return x > 0 ? 1.0f : 0.0f;
     }
     if (activation == WW_GELU && IS_ROUGH) {
-        return rough_gelu_slope(x);
+        float slope;
+        rough_gelu_with_slope(x, &slope);
+        return slope;
     }
     if (activation == WW_GELU) {
         float gate = gelu_gate<IS_ROUGH>(x);

@@ -3,7 +3,6 @@
 #include "kernels/fused.h"
 
 #include <math.h>
-#include <warpwise/column_sum.h>
 
 enum {
     LEAST_FUSED_CLASSES = 4096, /* with fewer, a pass over the scores is as quick */
@@ -31,38 +30,9 @@ static ww_status check_meeting(const char *operation, const ww_dense_norm_args *
     return WW_SUCCESS;
 }
 
-/* Each strip leaves a row in the workspace: its part of the weight's gradient, and of the bias's.
- */
-static ww_column_sum_args sum_of_parts(const ww_layer_norm_args *norm, const void *parts)
-{
-    return {.type = WW_F32,
-            .rows = strips_for(norm->rows),
-            .columns = 2 * norm->columns,
-            .input = parts,
-            .stride = 2 * norm->columns,
-            .output = norm->grad_weight,
-            .accumulate = norm->accumulate};
-}
-
 static size_t parts_bytes(const ww_layer_norm_args *norm)
 {
     return (size_t)(strips_for(norm->rows) * 2 * norm->columns) * sizeof(float);
-}
-
-static ww_status add_up_parts(const ww_layer_norm_args *norm, void *workspace, size_t bytes,
-                              ww_stream stream)
-{
-    ww_column_sum_args sum = sum_of_parts(norm, workspace);
-    void *rest = (char *)workspace + parts_bytes(norm);
-    bytes -= parts_bytes(norm);
-    if (norm->grad_bias == norm->grad_weight + norm->columns) {
-        return ww_column_sum(&sum, rest, bytes, stream);
-    }
-    sum.columns = norm->columns;
-    WW_TRY(ww_column_sum(&sum, rest, bytes, stream));
-    sum.input = (float *)workspace + norm->columns;
-    sum.output = norm->grad_bias;
-    return ww_column_sum(&sum, rest, bytes, stream);
 }
 
 size_t ww_dense_norm_workspace_bytes(const ww_dense_norm_args *args)
@@ -72,11 +42,7 @@ size_t ww_dense_norm_workspace_bytes(const ww_dense_norm_args *args)
     }
     int64_t bytes = ww_layer_norm_workspace_bytes(&args->norm);
     if (bytes && norm_cluster_blocks(args->norm.columns)) {
-        ww_column_sum_args sum = sum_of_parts(&args->norm, NULL);
-        size_t both = ww_column_sum_workspace_bytes(&sum);
-        sum.columns /= 2;
-        bytes = ww_max(bytes, parts_bytes(&args->norm) +
-                                  ww_max(both, ww_column_sum_workspace_bytes(&sum)));
+        bytes = ww_max(bytes, parts_bytes(&args->norm));
     }
     return (size_t)ww_max(bytes, ww_dense_workspace_bytes(&args->dense));
 }
@@ -116,8 +82,7 @@ ww_status ww_dense_norm_backward(const ww_dense_norm_args *args, void *workspace
         are_vectors(dense.grad_output, dense.weight, norm->input, norm->grad_sum, norm->grad_input,
                     norm->grad_weight, norm->grad_bias) &&
         (!norm->rewrites_output || are_vectors(norm->output))) {
-        WW_TRY(launch_norm_gradients(args, (float *)workspace, stream));
-        return add_up_parts(norm, workspace, workspace_bytes, stream);
+        return launch_norm_gradients(args, (float *)workspace, stream);
     }
     WW_TRY(ww_dense_backward(&dense, workspace, workspace_bytes, stream));
     return ww_layer_norm_backward(norm, workspace, workspace_bytes, stream);

@@ -14,7 +14,7 @@ int norm_cluster_blocks(int64_t width);
 
 ww_status launch_dense_norm(const ww_dense_norm_args *args, ww_stream stream);
 
-/* `parts` gets a row for each strip: its part of the weight's gradient, and then of the bias's. */
+/* `parts` needs two rows for each strip: its parts of the gradients of the norm's parameters. */
 ww_status launch_norm_gradients(const ww_dense_norm_args *args, float *parts, ww_stream stream);
 
 ww_status launch_pair_gradients(const ww_dense_pair_args *args, ww_stream stream);

@@ -1,6 +1,7 @@
 /* A dense layer with a residual and then a layer norm, and the way back from a dense layer through
  * the layer norm before it. fused_norm.cuh has the product, and each epilogue has a file. */
 #include "kernels/fused_norm.cuh"
+#include "kernels/layer_norm_parts.h"
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 #include "kernels/fused_norm_backward.cuh"
@@ -100,5 +101,6 @@ ww_status launch_norm_gradients(const ww_dense_norm_args *args, float *parts, ww
     WW_TRY(map_matrix(norm->rewrites_output ? norm->output : NULL, job.rows, job.width, CHUNK_ROWS,
                       &job.results[0]));
     WW_TRY(map_matrix(norm->grad_input, job.rows, job.width, CHUNK_ROWS, &job.results[1]));
-    return launch_strips<true>("ww_dense_norm_backward", job, stream);
+    WW_TRY(launch_strips<true>("ww_dense_norm_backward", job, stream));
+    return add_norm_parts("ww_dense_norm_backward", norm, 1, parts, strips_for(job.rows), stream);
 }

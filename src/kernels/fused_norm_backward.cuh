@@ -144,7 +144,7 @@ template <int PANELS> __device__ void store_column_sums(NormWarp<PANELS> &own)
         for (int warp = 0; warp < STRIP_WARPS; warp++) {
             sum += own.shared->column_sums[warp][which][column];
         }
-        int64_t part = 2 * blockIdx.y + which;
+        int64_t part = which * gridDim.y + blockIdx.y;
         own.job.parts[part * own.job.width + own.first_column() + column] = sum;
     }
 }

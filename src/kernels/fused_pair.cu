@@ -18,16 +18,6 @@ typedef TileShared<GROUPS, 4, 4> PairShared;
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
-/* With g the gate and u its argument, GELU is x g, and its slope is g + x g (1 - g) u'. */
-__device__ inline float rough_gelu_with_slope(float x, float *slope)
-{
-    float gate = gelu_gate<true>(x);
-    float value = x * gate;
-    float rate = GELU_LINEAR + 3 * GELU_CUBIC * (x * x);
-    *slope = gate + (value - value * gate) * rate;
-    return value;
-}
-
 /* A strip's tiles go to neighbouring blocks, which read its two operands at the same time. One
  * block that took them in turn would find those pushed out of L2 by all that is written meanwhile.
  */

@@ -1,5 +1,6 @@
 /* The arguments and launches of layer normalisation's backward pass. */
 #include "kernels/layer_norm_gradients.cuh"
+#include "kernels/layer_norm_parts.h"
 
 enum { FEWER_TURNS = 3, MORE_TURNS = 4, SINGLE_TURNS = 12 /* of one element each */ };
 
@@ -84,9 +85,7 @@ static ww_status backward(const char *operation, ww_layer_norm_args args, float 
     if (!args.grad_weight && !args.grad_bias) {
         return WW_SUCCESS;
     }
-    dim3 grid((unsigned)ww_ceil_div(args.columns, WARP_LANES), 2);
-    Launch launch = {operation, grid, dim3(WARP_LANES, ADDING_WARPS), 0, stream, true};
-    return launch_kernel(launch, add_layer_norm_parts, args, (const float *)workspace, cut.parts);
+    return add_norm_parts(operation, &args, 1, workspace, cut.parts, stream);
 }
 
 ww_status ww_layer_norm_backward(const ww_layer_norm_args *args, void *workspace,

@@ -14,7 +14,6 @@
 
 enum {
     THREADS = 384, /* on an SM: with what that leaves each of the registers, nothing spills */
-    ADDING_WARPS = 32,
 };
 
 typedef struct Scratch {
@@ -160,38 +159,5 @@ __global__ void __launch_bounds__(THREADS)
         float *part = scratch.parts + blockIdx.y * args.columns;
         store_part(down.of_weight, part, args.columns);
         store_part(down.of_bias, part + gridDim.y * args.columns, args.columns);
-    }
-}
-
-/* Both parameters in one launch: blockIdx.y says which. A lane has a column. */
-__global__ void add_layer_norm_parts(ww_layer_norm_args args, const float *parts, int64_t count)
-{
-    __shared__ float of_warps[ADDING_WARPS][WARP_LANES];
-    int64_t column = (int64_t)blockIdx.x * WARP_LANES + threadIdx.x;
-    float *result = blockIdx.y ? args.grad_bias : args.grad_weight;
-    bool is_wanted = result && column < args.columns;
-    wait_for_previous_kernel();
-    allow_next_kernel();
-    const int loads_in_flight = 5;
-    float sum = 0;
-    for (int first = threadIdx.y; is_wanted && first < count;
-         first += loads_in_flight * ADDING_WARPS) {
-        float loaded[loads_in_flight];
-        for (int load = 0; load < loads_in_flight; load++) {
-            int part = first + load * ADDING_WARPS;
-            loaded[load] =
-                part < count ? parts[(blockIdx.y * count + part) * args.columns + column] : 0;
-        }
-        for (int load = 0; load < loads_in_flight; load++) {
-            sum += loaded[load];
-        }
-    }
-    of_warps[threadIdx.y][threadIdx.x] = sum;
-    __syncthreads();
-    if (threadIdx.y == 0 && is_wanted) {
-        for (int warp = 1; warp < ADDING_WARPS; warp++) {
-            sum += of_warps[warp][threadIdx.x];
-        }
-        result[column] = args.accumulate ? result[column] + sum : sum;
     }
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "kernels/matmul_wgmma_job.cuh"
+#include "kernels/vectors.cuh"
 
 /* A lane's part of a chunk, in 16 bits. */
 typedef struct Rounded {
@@ -99,14 +100,6 @@ __device__ inline void clear_backlog(Sender &sender)
     sender.backlog = {}; /* which tells the compiler that its registers are free */
 }
 
-template <typename T> __device__ void widen_pair(unsigned word, float *values)
-{
-    Piece<T, 2> pair;
-    memcpy(&pair, &word, sizeof pair);
-    values[0] = (float)pair.elements[0];
-    values[1] = (float)pair.elements[1];
-}
-
 /* Lane l has the bias of the chunk's columns 2 l and 2 l + 1 in `word`. */
 template <typename T> __device__ void add_bias(float *values, unsigned word)
 {
@@ -114,7 +107,7 @@ template <typename T> __device__ void add_bias(float *values, unsigned word)
 #pragma unroll
     for (int eight = 0; eight < CHUNK_COLUMNS / 8; eight++) {
         float pair[2];
-        widen_pair<T>(__shfl_sync(0xffffffff, word, 4 * eight + pair_in_eight), pair);
+        widen_word<T>(__shfl_sync(0xffffffff, word, 4 * eight + pair_in_eight), pair);
         for (int i = 0; i < 4; i++) {
             values[4 * eight + i] += pair[i % 2];
         }
@@ -164,7 +157,7 @@ __device__ void combine_with_other(float *values, const Rounded &other)
 #pragma unroll
     for (int i = 0; i < CHUNK_SUMS; i++) {
         float pair[2];
-        widen_pair<T>(other.words[i / 2], pair);
+        widen_word<T>(other.words[i / 2], pair);
         values[i] = ACTIVATION ? values[i] * activation_slope<true>(ACTIVATION, pair[i % 2])
                                : values[i] + pair[i % 2];
     }

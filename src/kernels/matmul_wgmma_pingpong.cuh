@@ -107,7 +107,7 @@ __device__ void start_from_bias(const Epilogue &epilogue, int first_column,
 #pragma unroll
     for (int eight = 0; eight < PINGPONG_COLUMNS / 8; eight++) {
         float pair[2];
-        widen_pair<T>(8 * eight < columns_left ? words[4 * eight] : 0, pair);
+        widen_word<T>(8 * eight < columns_left ? words[4 * eight] : 0, pair);
 #pragma unroll
         for (int i = 0; i < 4 * CONSUMERS; i++) {
             sums[i / 4][4 * eight + i % 4] = pair[i % 2];

@@ -114,16 +114,6 @@ static void check_norm_forward(Shape shape)
     free_arrays();
 }
 
-/* The kernel leaves the parameters' gradients in a part for each strip. */
-static void run_norm_kernel(const ww_dense_norm_args *args)
-{
-    int64_t width = args->norm.columns;
-    ww_column_sum_args sum = {WW_F32, (args->norm.rows + STRIP_ROWS - 1) / STRIP_ROWS, 2 * width,
-                              workspace, .output = args->norm.grad_weight};
-    assert_runs(launch_norm_gradients(args, workspace, NULL));
-    assert_runs(ww_column_sum(&sum, (char *)workspace + WORKSPACE_BYTES / 2, 1 << 20, NULL));
-}
-
 static void check_norm_backward(Shape shape)
 {
     ww_type type = shape.type;
@@ -152,7 +142,7 @@ static void check_norm_backward(Shape shape)
             assert_runs(ww_dense_backward(&args.dense, workspace, WORKSPACE_BYTES, NULL));
             assert_runs(ww_layer_norm_backward(&args.norm, workspace, WORKSPACE_BYTES, NULL));
         } else if (shape.is_direct) {
-            run_norm_kernel(&args);
+            assert_runs(launch_norm_gradients(&args, workspace, NULL));
         } else {
             size_t bytes = ww_dense_norm_workspace_bytes(&args);
             assert_runs(ww_dense_norm_backward(&args, workspace, bytes, NULL));
