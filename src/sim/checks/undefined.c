@@ -267,6 +267,7 @@ static void on_block_begin(Block *block)
         free(warp->kernel_frame.banks[BANK_MARKS]);
         warp->kernel_frame.banks[BANK_MARKS] = NULL;
         undefined_release(&warp->stack);
+        registers_begin(warp);
     }
 }
 

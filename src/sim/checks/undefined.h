@@ -13,6 +13,7 @@ enum { MARK_NEVER_WRITTEN = 0, MARK_COMPUTED = 1, MARK_DEFINED = 0xff };
 
 /* undefined_origins.c */
 Mark origin_of_load(const Access *access, uint32_t lane);
+Mark origin_of_variable(const Warp *warp, const Instruction *reader, uint32_t lane);
 Mark origin_of_shuffle(const Collective *shuffle, const Path *member, uint32_t lane);
 
 /* `use` completes "its value ...". A launch's findings wait for its end, since a race may turn out
@@ -40,6 +41,7 @@ void register_set_taint(Warp *warp, Frame *frame, const Operand *operand, uint32
                         Taint taint);
 uint32_t register_tainted_lanes(const Frame *frame, const Operand *operand);
 void register_clear_taint(const Frame *frame, const Operand *operand);
+void registers_begin(Warp *warp);
 void registers_follow_instruction(Warp *warp, const Instruction *instruction);
 void registers_follow_collective(const Collective *collective);
 

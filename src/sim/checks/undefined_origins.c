@@ -57,6 +57,17 @@ Mark origin_of_load(const Access *access, uint32_t lane)
     return mark_of(origin);
 }
 
+Mark origin_of_variable(const Warp *warp, const Instruction *reader, uint32_t lane)
+{
+    Origin *origin = find_origin(FINDING_UNINITIALIZED, reader->source);
+    if (!origin->what.text[0]) {
+        origin->what = text_format("%s reads a local variable that nothing has set",
+                                   describe_lane(warp, lane).text);
+        origin->memory = REGION_STACK;
+    }
+    return mark_of(origin);
+}
+
 Mark origin_of_shuffle(const Collective *shuffle, const Path *member, uint32_t lane)
 {
     Origin *origin = find_origin(FINDING_WARP_SYNC, frame_source(member->frame, member->next));
@@ -88,7 +99,8 @@ static const char *cure_for(const Origin *origin)
         return "shared memory starts undefined: write every element that is read, then "
                "__syncthreads()";
     case REGION_STACK:
-        return "local variables start undefined: give every element a value, as with = {0}";
+        return "local variables start undefined: give each a value where it is declared, as with = "
+               "0 or = {0}";
     case REGION_MANAGED:
         return "cudaMallocManaged does not clear memory: give it values before the launch";
     case REGION_DEVICE_HEAP:

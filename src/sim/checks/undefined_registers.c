@@ -7,6 +7,10 @@
  * and an origin for each lane of each register. */
 enum { ZEROS_BYTES = LANES * sizeof(uint64_t), MAX_MOVED_OPERANDS = 8 };
 
+/* What a register holds until its first write, if it may be read before that. So a warp that never
+ * does read it needs no marks. As a float or a double it is a NaN. */
+static const uint64_t unset_value = 0x7ffa5c3d7fd3c5a1;
+
 static Operand marks_of(const Frame *frame, Operand operand)
 {
     if (operand.bank != BANK_REGISTERS) {
@@ -163,8 +167,34 @@ static void follow_values(Warp *warp, const Instruction *instruction)
     }
 }
 
+void registers_begin(Warp *warp)
+{
+    const Program *program = warp->launch->program;
+    for (size_t i = 0; i < program->unset_registers.count; i++) {
+        const Operand *operand = &program->unset_registers.items[i];
+        operand_fill(&warp->kernel_frame, operand, unset_value, ALL_LANES);
+    }
+}
+
+static void mark_unset(Warp *warp, const Instruction *instruction, const Operand *operand)
+{
+    uint64_t unset = operand->wide ? unset_value : (uint32_t)unset_value;
+    FOR_LANES_IN (lane, operand->bank == BANK_REGISTERS ? warp->mask : 0) {
+        if (operand_lane(warp->frame, operand, lane) == unset) {
+            Taint taint = {UINT64_MAX, origin_of_variable(warp, instruction, lane)};
+            operand_set_lane(warp->frame, operand, lane, 0);
+            register_set_taint(warp, warp->frame, operand, lane, taint);
+        }
+    }
+}
+
 void registers_follow_instruction(Warp *warp, const Instruction *instruction)
 {
+    if (instruction->may_read_unset) {
+        for (int i = instruction->result_count; i < instruction->operand_count; i++) {
+            mark_unset(warp, instruction, &instruction->operands[i]);
+        }
+    }
     if (!warp->frame->banks[BANK_MARKS]) {
         return;
     }

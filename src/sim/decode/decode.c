@@ -100,6 +100,9 @@ static void decode_routine(Decoder *decoder, Routine *routine)
     routine->bindings =
         arena_copy(arena, decoder->bindings.items, routine->binding_count * sizeof(Binding));
     uint32_t *basic_blocks = rank_instructions(routine);
+    if (routine == decoder->program->routines.items[0]) {
+        find_unset_reads(decoder, basic_blocks);
+    }
     assign_registers(decoder, basic_blocks);
     free(basic_blocks);
 }
@@ -129,6 +132,7 @@ void program_free(Program *program)
     free((void *)program->routines.items);
     free(program->shared.items);
     free(program->locals.items);
+    free(program->unset_registers.items);
     free(program->constants);
     arena_release(&program->arena);
     free(program);

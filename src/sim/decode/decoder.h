@@ -11,6 +11,7 @@ enum { MAX_OPERANDS = 144 };
 typedef struct VirtualRegister {
     bool wide;
     bool is_pinned; /* it has a value before the code gives it one */
+    bool may_be_unset;
 } VirtualRegister;
 
 typedef struct Decoder {
@@ -56,6 +57,14 @@ void number_local_variables(Decoder *decoder);
 
 /* flow.c: sets every rank, and returns each instruction's basic block. Release with free(). */
 uint32_t *rank_instructions(Routine *routine);
+
+static inline bool ends_basic_block(const Instruction *instruction)
+{
+    return instruction->flow == FLOW_BRANCH && !instruction->call;
+}
+
+/* unset.c */
+void find_unset_reads(Decoder *decoder, const uint32_t *basic_blocks);
 
 /* registers.c */
 void assign_registers(Decoder *decoder, const uint32_t *basic_blocks);

@@ -21,17 +21,12 @@ typedef struct BasicBlock {
 
 typedef LIST(BasicBlock) Graph;
 
-static bool ends_block(const Instruction *instruction)
-{
-    return instruction->flow == FLOW_BRANCH && !instruction->call;
-}
-
 static uint32_t *find_blocks(const Routine *routine, Graph *graph)
 {
     uint32_t *block_of = allocate((routine->length + 1) * sizeof *block_of);
     for (size_t i = 0; i < routine->length; i++) {
         const Instruction *instruction = &routine->code[i];
-        block_of[i + 1] |= ends_block(instruction);
+        block_of[i + 1] |= ends_basic_block(instruction);
         for (size_t t = 0; t < instruction->target_count; t++) {
             block_of[instruction->targets[t] - routine->code] = true;
         }
@@ -56,7 +51,7 @@ static bool next_edge(const Routine *routine, BasicBlock *block, size_t *target)
         return true;
     }
     *target = block->end;
-    return edge == last->target_count && (last->guarded || !ends_block(last));
+    return edge == last->target_count && (last->guarded || !ends_basic_block(last));
 }
 
 /* Depth first: an edge to a block on the current path closes a loop. */

@@ -105,6 +105,14 @@ void assign_registers(Decoder *decoder, const uint32_t *basic_blocks)
         Operand *destination = &routine->bindings[i].destination;
         destination->offset = place(&allocator, destination->offset);
     }
+    for (uint32_t number = 0; number < decoder->registers.count; number++) {
+        const VirtualRegister *known = &decoder->registers.items[number];
+        if (known->may_be_unset) {
+            Operand operand = {allocator.lives[number].offset, BANK_REGISTERS, known->wide};
+            operand.type = known->wide ? TYPE_U64 : TYPE_U32;
+            LIST_PUSH(decoder->program->unset_registers, operand);
+        }
+    }
     free(allocator.lives);
     free(allocator.vacant[0].items);
     free(allocator.vacant[1].items);

@@ -20,7 +20,8 @@ typedef struct Observer {
     void (*block_end)(Block *block);
     void (*block_destroy)(Block *block); /* its storage, which served many blocks in turn */
 
-    /* Only for warps that are `watched`. The lanes are warp->active and warp->mask. */
+    /* Only for warps that are `watched`, and instructions that `may_read_unset`. The lanes are
+     * warp->active and warp->mask. */
     void (*instruction)(Warp *warp, const Instruction *instruction);
 
     void (*request)(const Request *request);

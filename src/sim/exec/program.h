@@ -59,6 +59,7 @@ struct Instruction {
     /* Lanes that went separate ways run lowest rank first, which makes them meet again. */
     uint32_t rank;
     bool guarded;
+    bool may_read_unset; /* a register, which some path to it has not written */
     Operand guard;
     int64_t displacement, later_displacements[2]; /* added to its addresses */
 
@@ -138,6 +139,7 @@ typedef struct Program {
     uint8_t *constants;
     LIST(SharedVariable) shared; /* the dynamic one first */
     LIST(LocalVariable) locals;
+    LIST(Operand) unset_registers; /* those of the kernel that may be read before a write */
     uint64_t static_shared_bytes;
     bool syncs_grid; /* it reads where a cooperative launch keeps its barrier */
     bool reads_cluster_registers;

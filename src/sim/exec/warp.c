@@ -118,7 +118,7 @@ static void run_path(Warp *warp)
         if (instruction->guarded) {
             warp->mask &= predicate_mask(warp->frame, &instruction->guard);
         }
-        if (warp->watched) {
+        if (warp->watched | instruction->may_read_unset) {
             NOTIFY(warp->launch, instruction, warp, instruction);
         }
         if (warp->mask) {

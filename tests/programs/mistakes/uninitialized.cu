@@ -48,6 +48,22 @@ __global__ void twice(int *values)
     values[threadIdx.x] *= 2;
 }
 
+__global__ void total(const int *in, int *out, int n)
+{
+    int sum;
+    for (int i = 0; i < n; i++) sum += in[i]; /* finding: uninitialized in sum */
+    out[0] = sum;
+}
+
+__global__ void set_in_some_lanes(const int *in, int *out, unsigned n)
+{
+    int value;
+    if (threadIdx.x < n) {
+        value = in[threadIdx.x];
+    }
+    out[threadIdx.x] = __shfl_xor_sync(~0u, value, 16) + 1; /* finding: uninitialized in lanes */
+}
+
 int main(int argc, char **argv)
 {
     int *out = device_zeros(64);
@@ -70,6 +86,10 @@ int main(int argc, char **argv)
     } else if (CASE("two-kernels")) {
         copy<<<1, 32>>>(fresh, out);
         twice<<<1, 32>>>(out);
+    } else if (CASE("sum")) {
+        total<<<1, 1>>>(out, out, 10);
+    } else if (CASE("lanes")) {
+        set_in_some_lanes<<<1, 32>>>(out + 32, out, 10);
     }
     read_int(out);
     return finish();
