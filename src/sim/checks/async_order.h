@@ -117,6 +117,6 @@ void report_absent_block(const Warp *warp, uint32_t thread, const Block *owner, 
                          bool may_have_exited);
 void report_abandoned_copy(const Copy *copy, const Block *exiting);
 
-/* race.c: whether a race between two lines is yet to be reported in this launch. From then on it
- * is not, and neither is any other race of those lines. */
+/* race_verdicts.c: whether a race between two lines is yet to be reported in this launch. From then
+ * on it is not, and neither is any other race of those lines. */
 bool race_is_new(SourceId one, SourceId other);

@@ -7,8 +7,8 @@
 extern const Observer bounds_observer, deadlock_observer, sync_observer, race_observer,
     undefined_observer, product_observer, counting_observer, progress_observer;
 
-/* race.c: a copy or a fill, between work_begin and work_end, touches these bytes. One that the
- * host waits for needs no record, since everything later comes after it. */
+/* race_ranges.c: a copy or a fill, between work_begin and work_end, touches these bytes. One that
+ * the host waits for needs no record, since everything later comes after it. */
 void race_check_range(Region *region, uint64_t offset, uint64_t bytes, AccessKind kind,
                       bool is_awaited);
 void race_check_host_access(Region *region, uint64_t offset, AccessKind kind,

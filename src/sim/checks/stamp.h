@@ -78,7 +78,11 @@ static inline Shadow *shadow_of(Region *region)
     return region->notes[NOTE_RACE] ? region->notes[NOTE_RACE] : shadow_create(region);
 }
 
-/* race.c: whether a lane's store leaves the bytes as they were, or as a lane before it does. */
+/* race_verdicts.c */
+void race_verdicts_begin(Time launch_start);
+void race_examine(const Access *access, uint32_t lane, Stamp earlier, Stamp mine);
+
+/* Whether a lane's store leaves the bytes as they were, or as a lane before it does. */
 bool stores_same_value(const Access *access, uint32_t lane);
 
 /* race_report.c */

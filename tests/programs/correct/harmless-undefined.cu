@@ -1,4 +1,4 @@
-/* Memory that nothing has written may be copied, masked away or passed over. */
+/* Memory or a variable that nothing has written may be copied, masked away or passed over. */
 #include "../common.h"
 
 struct __align__(4) Padded {
@@ -33,6 +33,16 @@ __global__ void pass_over(int *out, unsigned n)
     out[threadIdx.x] = threadIdx.x + 1 < n ? doubled + above : 0;
 }
 
+__global__ void set_where_used(int *out, unsigned n)
+{
+    int value;
+    if (threadIdx.x < n) {
+        value = out[threadIdx.x];
+    }
+    int first = __shfl_sync(0xffffffff, value, 0);
+    out[threadIdx.x] = threadIdx.x < n ? first + value : 0;
+}
+
 int main(void)
 {
     Padded *items = NULL;
@@ -45,6 +55,8 @@ int main(void)
     EXPECT(read_int(out) == 16 && host[20].value == 2);
     pass_over<<<1, 32>>>(out, 10);
     EXPECT(read_int(out) == 12 && read_int(out + 20) == 0);
+    set_where_used<<<1, 32>>>(out, 5);
+    EXPECT(read_int(out) == 24 && read_int(out + 5) == 0);
     puts("ok");
     return finish();
 }
