@@ -120,6 +120,20 @@ static double shared_bytes(const Spending *spending)
     return most;
 }
 
+static double most_blocks(const Spending *spending)
+{
+    double most = 0;
+    for (size_t i = 0; i < json_array_size(spending->launches); i++) {
+        const json_t *grid = json_object_get(json_array_get(spending->launches, i), "grid");
+        double blocks = 1;
+        for (size_t axis = 0; axis < json_array_size(grid); axis++) {
+            blocks *= json_number_value(json_array_get(grid, axis));
+        }
+        most = fmax(most, blocks);
+    }
+    return most;
+}
+
 static const Measure measures[] = {
     {"sectors_per_request", "sectors for each 128 bytes that a warp asks for", wasted_sectors,
      sectors_per_request},
@@ -137,6 +151,7 @@ static const Measure measures[] = {
     {"least_tensor_multiply_adds", "multiply-adds on the tensor cores",
      .counter = "tensor_multiply_adds", .is_least = true},
     {"launches", "kernel launches", NULL, launches},
+    {"least_blocks", "blocks in the largest grid", NULL, most_blocks, .is_least = true},
     {"registers", "registers for a thread", NULL, registers},
     {"stack_bytes", "bytes of local memory for a thread", NULL, stack_bytes},
     {"shared_bytes", "bytes of shared memory for a block", NULL, shared_bytes},

@@ -93,8 +93,10 @@ static void print_diagnosis(const json_t *diagnosis)
     }
     double mark_rows = number_at(diagnosis, "mark_rows");
     double mark_columns = number_at(diagnosis, "mark_columns");
-    if (mark_rows * mark_columns > 1) {
+    if (mark_rows > 1) {
         printf("    Each mark shows the worst of %.0f x %.0f elements.\n", mark_rows, mark_columns);
+    } else if (mark_columns > 1) {
+        printf("    Each mark shows the worst of %.0f elements.\n", mark_columns);
     }
     if (text_at(diagnosis, "pattern")) {
         printf("  Pattern: %s.\n", text_at(diagnosis, "pattern"));
@@ -155,7 +157,7 @@ static void judge_right_answer(const Exercise *exercise, const char *file, const
         with_verdict(record, "wrong", "it launches no kernel");
     } else if (!budget_is_kept(&exercise->judge, &spending, record)) {
         with_verdict(record, "over-budget",
-                     "the result is right, but it costs more than the budget");
+                     "the result is right, but it does not keep to the budget");
     } else {
         with_verdict(record, "pass", "right at every size, with no finding");
     }

@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { MAP_ROWS = 12, MAP_COLUMNS = 64, SIZES_TRIED_IN_TURN = 40 };
 enum { FEWEST_FOR_A_FACTOR = 4, MOST_FOR_A_BLOCK = 1 << 16 }; /* cells */
@@ -98,7 +99,7 @@ static const char *rectangle_pattern(const Answer *answer)
         return NULL;
     }
     if (2 * (bottom - top) > answer->rows && 2 * (right - left) > answer->columns) {
-        return "the last partial tile is missing: round the number of blocks up";
+        return "the last, partial block is missing: round the number of blocks up";
     }
     if ((bottom - top) * (right - left) > MOST_FOR_A_BLOCK) {
         return NULL;
@@ -106,16 +107,25 @@ static const char *rectangle_pattern(const Answer *answer)
     return "only the first block is right: use blockIdx in the index, and launch enough blocks";
 }
 
-static const char *find_pattern(const Answer *answer)
+static bool is_first_input(const Trial *trial, int output)
+{
+    size_t bytes = trial->outputs[output].bytes;
+    return trial->inputs[0].bytes == bytes &&
+           memcmp(trial->on_host.output[output], trial_input_bytes(trial, 0), bytes) == 0;
+}
+
+static const char *find_pattern(const Answer *answer, const Trial *trial)
 {
     int64_t count = answer->rows * answer->columns;
     int64_t unwritten = 0;
     int64_t not_numbers = 0;
     int64_t like_the_first = 0;
+    int64_t right = 0;
     for (int64_t i = 0; i < count; i++) {
         unwritten += is_unwritten(answer->got[i]);
         not_numbers += isnan(answer->got[i]) != 0;
         like_the_first += answer->got[i] == answer->got[0];
+        right += is_right(answer, i);
     }
     if (unwritten == count) {
         return "nothing is written: launch the kernel, and store to the output";
@@ -123,6 +133,10 @@ static const char *find_pattern(const Answer *answer)
     if (not_numbers > unwritten) {
         return "some results are NaN: look for 0 / 0, arithmetic on infinities, or the root or "
                "logarithm of a negative number";
+    }
+    if (is_first_input(trial, answer->output)) {
+        return "the output is the input, unchanged: see whether the results are stored, and "
+               "reach the caller";
     }
     if (like_the_first == count) {
         return "every element has the same value: see whether the results are stored at all";
@@ -137,7 +151,12 @@ static const char *find_pattern(const Answer *answer)
     if (isfinite(factor)) {
         return format_text("every element is %.4g times what it should be", factor);
     }
-    return rectangle_pattern(answer);
+    const char *rectangle = rectangle_pattern(answer);
+    if (!rectangle && right + unwritten == count) {
+        return "all that is written is right, and the rest is left out: see whether the grid "
+               "covers every axis, with x first";
+    }
+    return rectangle;
 }
 
 /* The worst of the cells that one character stands for. */
@@ -189,7 +208,7 @@ static json_t *describe_wrong_output(const Trial *trial)
     json_int_t width = blocks_for(answer.columns, MAP_COLUMNS);
     json_t *picture =
         json_pack("{s:s, s:s, s:s*, s:o, s:I, s:I}", "size", sizes_text(&trial->point), "output",
-                  output_name(output), "pattern", find_pattern(&answer), "map",
+                  output_name(output), "pattern", find_pattern(&answer, trial), "map",
                   draw_map(&answer, height, width), "mark_rows", height, "mark_columns", width);
     free(got);
     return picture;

@@ -123,9 +123,23 @@ const char *output_name(int output)
     return name ? name : format_text("output %d", output);
 }
 
-static const char *describe_element(int output, int64_t index, double got, const char *wanted)
+static const char *element_name(const Shape *shape, int output, long long index)
 {
-    const char *place = format_text("element %lld of %s", (long long)index, output_name(output));
+    const char *name = output_name(output);
+    long long columns = output == 0 ? shape->output_columns : 0;
+    if (lesson.output_names[output] && shape->output[output] == 1) {
+        return name;
+    }
+    if (columns) {
+        return format_text("row %lld, column %lld of %s", index / columns, index % columns, name);
+    }
+    return format_text("element %lld of %s", index, name);
+}
+
+static const char *describe_element(const Shape *shape, int output, int64_t index, double got,
+                                    const char *wanted)
+{
+    const char *place = element_name(shape, output, index);
     if (is_unwritten(got)) {
         return format_text("%s was never written", place);
     }
@@ -157,7 +171,8 @@ static const char *compare_output(const Trial *trial, int output)
     int64_t odd =
         trial->sample[output] && is_real(type) ? first_not_finite(type, data, count) : count;
     if (odd < count) {
-        return describe_element(output, odd, element_value(type, data, odd, 0), "finite");
+        return describe_element(&trial->shape, output, odd, element_value(type, data, odd, 0),
+                                "finite");
     }
     int64_t wrong = next_wrong(trial, output, 0);
     if (wrong == trial->compared[output]) {
@@ -166,7 +181,7 @@ static const char *compare_output(const Trial *trial, int output)
     int64_t index = trial->sample[output] ? trial->sample[output][wrong] : wrong;
     double expected = trial->expected[output][wrong];
     double got = element_value(type, data, index, expected);
-    return describe_element(output, index, got, format_text("%.9g", expected));
+    return describe_element(&trial->shape, output, index, got, format_text("%.9g", expected));
 }
 
 static bool input_is_unchanged(const Trial *trial, int input)

@@ -12,18 +12,26 @@ judged() {
 }
 
 judged device-query 1 'smallest size found to fail is block ?= ?1\b' 's/blocks > card.maxBlocksPer[A-Za-z]*/false/'
+has out 'the number returned is [0-9]+, and should be'
 judged device-query 0 ': pass' 's/\(block \+ card.warpSize - 1\) \/ card.warpSize/1 + (block - 1) \/ 32/'
-judged hello-kernel 1 ': wrong' '/DeviceToHost/d'
+judged hello-kernel 1 'the output is the input, unchanged' '/DeviceToHost/d'
 judged hello-kernel 0 ': pass' 's/<<<1, n>>>/<<<n, 1>>>/; s/threadIdx/blockIdx/g'
 
 judged vector-add 1 'nothing is written' '/<<</d'
-judged vector-add 1 'last partial tile is missing' 's/\(n \+ 255\) \/ 256/max(n \/ 256, 1)/'
+judged vector-add 1 'partial block is missing' 's/\(n \+ 255\) \/ 256/max(n \/ 256, 1)/'
 has out 'fail is n ?= ?257'
 judged vector-add 1 'only the first block is right' 's/\(n \+ 255\) \/ 256/1/'
 judged vector-add 1 'shifted by one' 's/out\[i\] = x/out[(i + 1) % n] = x/'
 judged vector-add 1 'NaN' 's/= x\[i\]/= sqrtf(x[i])/'
 judged vector-add 1 'error: .*\[out-of-bounds\]' 's/i < n/i <= n/'
-judged vector-add 0 ': pass' 's/if \(i < n\)/for (; i < n; i += 768)/; s/\(n \+ 255\) \/ 256/3/'
+judged vector-add 0 ': pass' 's/if \(i < n\)/for (; i < n; i += 8192)/; s/\(n \+ 255\) \/ 256/32/'
+judged vector-add 1 'UNDER +1 blocks' 's/if \(i < n\)/for (; i < n; i += 256)/; s/\(n \+ 255\) \/ 256/1/'
+judged vector-add 1 'OVER .* warp instructions' 's/<<<.*>>>/<<<(n + 7) \/ 8, 8>>>/'
+judged error-handling 1 "wrong: .* after the caller's own cudaMalloc has failed" \
+    '/^ *cudaGetLastError\(\);/d'
+judged thread-hierarchy 1 'row [0-9]+, column [0-9]+ of out was never written' \
+    's/grid\(\(columns(.*)\(rows/grid((rows\1(columns/'
+has out 'all that is written is right'
 
 judged shared-memory 1 'OVER .* local memory' 's/int \*mine = .*/int mine[64];/; s/candidate \* THREADS/candidate/g'
 judged synchronization 1 'OVER .* barrier' 's/own = side.*/& __syncthreads();/'
@@ -32,7 +40,7 @@ judged warp-shuffle 1 'OVER .* shared memory' 's/int sum = value;/__shared__ vol
 judged reduction 1 ': wrong' 's/distance = 16/distance = 8/'
 judged reduction 0 ': pass' 's/shfl_down/shfl_xor/; s/lane == 0/lane == 7/'
 judged transpose 1 'error: .*\[race\]' '/__syncthreads/d'
-judged transpose 1 'last partial tile is missing' 's/\(rows \+ TILE - 1\) \/ TILE/max(rows \/ TILE, 1)/'
+judged transpose 1 'partial block is missing' 's/\(rows \+ TILE - 1\) \/ TILE/max(rows \/ TILE, 1)/'
 judged transpose 1 'OVER .* bank conflicts' 's/TILE \+ 1\]/TILE]/'
 has out "answer.cu:$(grep -n '= tile\[' answer.cu | cut -d: -f1): note"
 judged transpose 0 ': pass' 's/TILE \+ 1\]/TILE]/; s/tile\[y\]\[threadIdx.x/& ^ y/; s/tile\[threadIdx.x\]\[y/& ^ threadIdx.x/'
@@ -67,7 +75,8 @@ has out 'every element is 3 times what it should be'
 judged ptx-and-sass 1 ': wrong' 's/addc\.cc/addc/'
 lacks out 'first block'
 judged gpt 1 'OVER .* bytes of global memory' 's/i < present \* ROW/i < min(TILE, context - first) * ROW/'
-judged data-parallel 1 'cure: .* record an event there' '/WaitEvent\(pass->compute/d'
+judged data-parallel 1 'reports \[api\]' '/WaitEvent\(pass->compute/d'
+has err 'cure: .* record an event there'
 
 judged vector-add 1 ': crash' 's/^    blend_elements<<</exit(0); &/'
 judged vector-add 1 ': crash' 's/^    blend_elements<<</abort(); &/'

@@ -3,7 +3,7 @@
  * Set out[i] = x[i] + 2 * y[n - 1 - i] for every i below n. The three arrays are on the card
  * already, and n can be anything from 1 to hundreds of millions.
  *
- * The budget: the threads of a warp touch neighbouring elements. */
+ * The budget: many blocks, full warps, and neighbouring threads on neighbouring elements. */
 #ifdef STARTER
 #else
 __global__ void blend_elements(const float *x, const float *y, float *out, int n)

@@ -5,7 +5,7 @@
  *
  *     out[layer][row][column] = gains[layer] * in[layer][row][columns - 1 - column] + offsets[row]
  *
- * All four arrays are on the card. The budget: one launch, in which the lanes of a warp touch
+ * All four arrays are on the card. The budget: one launch, with full warps whose lanes touch
  * neighbouring elements. */
 #ifdef STARTER
 #else

@@ -54,8 +54,10 @@ static char *compile(const char *source)
 extern "C" void apply_formula(const char *formula, CUdeviceptr input, CUdeviceptr output, size_t n)
 {
 #ifdef STARTER
-    /* Write a kernel around the formula. Then load it, launch it, wait, and unload it. */
+    /* Write a kernel around the formula, load it and launch it. After the wait, give the module to
+     * cuModuleUnload. */
     char *ptx = compile("");
+    CHECK_DRIVER(cuCtxSynchronize());
     free(ptx);
 #else
     char *source = NULL;

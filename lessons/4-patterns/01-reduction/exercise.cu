@@ -3,7 +3,7 @@
  * `matrix` is stored row after row. Set out[r] to the sum of the squares of row r. The starter is
  * right, but one thread walks along each row, so a warp reads 32 different rows at once.
  *
- * The budget: coalesced reads, no bank conflicts, and at most a few atomics for each row. */
+ * The budget: coalesced reads by full warps, no bank conflicts, and at most a few atomics a row. */
 #ifdef STARTER
 __global__ void sum_rows(const float *matrix, float *out, int rows, int columns)
 {

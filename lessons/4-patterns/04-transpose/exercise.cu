@@ -3,7 +3,7 @@
  * Turn a picture a quarter turn clockwise: row r of `in` becomes column rows - 1 - r of `out`,
  * which has `columns` rows of `rows` elements. The starter is right, but its stores are scattered.
  *
- * The budget: coalesced loads and stores, and no bank conflicts. */
+ * The budget: coalesced loads and stores by full warps, and no bank conflicts. */
 enum { TILE = 32, BLOCK_ROWS = 8 };
 
 __global__ void rotate_tiles(const float *in, float *out, int rows, int columns)

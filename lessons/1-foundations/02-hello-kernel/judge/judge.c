@@ -32,4 +32,5 @@ const Lesson lesson = {
     .shape = shape,
     .reference_element = reference_element,
     .rungs = {{"yours", launch}},
+    .output_names = {"values"},
 };

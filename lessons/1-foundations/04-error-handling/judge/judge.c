@@ -1,5 +1,6 @@
-/* Output 0 holds the roots, and output 1 a one for each case whose code was right. */
+/* Calls the answer once with no fault, for the roots, and then once with each kind of fault. */
 #include "harness/lesson.h"
+#include "support/text.h"
 
 #include <cuda_runtime_api.h>
 #include <math.h>
@@ -10,15 +11,13 @@
 cudaError_t square_roots(const float *values, float *roots, size_t n, unsigned block);
 
 enum { MAX_N = 5000, BLOCK = 256 };
-enum { SOUND, AFTER_OLD_ERROR, LARGE_BLOCK, LARGE_ARRAY, TRAP, CASES };
+#define TOO_MANY ((size_t)1 << 48)
 
 static bool is_code(cudaError_t got, cudaError_t expected, const char *situation)
 {
-    static bool has_explained;
-    if (got != expected && !has_explained) {
-        fprintf(stderr, "%s, square_roots returns %s, and should return %s\n", situation,
-                cudaGetErrorName(got), cudaGetErrorName(expected));
-        has_explained = true;
+    if (got != expected) {
+        reject_answer(format_text("%s, square_roots returns %s, and should return %s", situation,
+                                  cudaGetErrorName(got), cudaGetErrorName(expected)));
     }
     cudaGetLastError();
     return got == expected;
@@ -49,35 +48,37 @@ static cudaError_t code_after_trap(void)
     return code;
 }
 
+/* It stops at the first wrong code, so that the learner hears of one thing at a time. */
+static bool reports_faults(const float *values, float *roots, size_t n)
+{
+    void *device_room = NULL;
+    cudaMalloc(&device_room, TOO_MANY);
+    return is_code(square_roots(values, roots, n, BLOCK), cudaSuccess,
+                   "after the caller's own cudaMalloc has failed") &&
+           is_code(square_roots(values, roots, n, 1025), cudaErrorInvalidValue,
+                   "with 1,025 threads in a block") &&
+           is_code(square_roots(values, roots, TOO_MANY, BLOCK), cudaErrorMemoryAllocation,
+                   "and then with 2^48 elements") &&
+           is_code(code_after_trap(), cudaErrorLaunchFailure, "with a negative value");
+}
+
 static void launch(const Problem *problem)
 {
     static float values[MAX_N];
     static float roots[MAX_N];
     size_t n = (size_t)setting(problem, "n");
-    size_t too_many = (size_t)1 << 48;
-    float is_right[CASES];
     cudaMemcpy(values, problem->input[0], n * sizeof(float), cudaMemcpyDeviceToHost);
-
-    is_right[SOUND] = is_code(square_roots(values, roots, n, BLOCK), cudaSuccess, "With no fault");
-    cudaMemcpy(problem->output[0], roots, n * sizeof(float), cudaMemcpyHostToDevice);
-
-    void *device_room = NULL;
-    cudaMalloc(&device_room, too_many);
-    is_right[AFTER_OLD_ERROR] = is_code(square_roots(values, roots, n, BLOCK), cudaSuccess,
-                                        "After the caller's own cudaMalloc has failed");
-    is_right[LARGE_BLOCK] = is_code(square_roots(values, roots, n, 1025), cudaErrorInvalidValue,
-                                    "With 1,025 threads in a block");
-    is_right[LARGE_ARRAY] = is_code(square_roots(values, roots, too_many, BLOCK),
-                                    cudaErrorMemoryAllocation, "With 2^48 elements");
-    is_right[TRAP] = is_code(code_after_trap(), cudaErrorLaunchFailure, "With a negative value");
-    cudaMemcpy(problem->output[1], is_right, sizeof is_right, cudaMemcpyHostToDevice);
+    if (is_code(square_roots(values, roots, n, BLOCK), cudaSuccess, "with no fault")) {
+        cudaMemcpy(problem->output[0], roots, n * sizeof(float), cudaMemcpyHostToDevice);
+        reports_faults(values, roots, n);
+    }
 }
 
 static Shape shape(const Problem *problem)
 {
     int64_t n = setting(problem, "n");
     return (Shape){
-        .input = {n}, .output = {n, CASES}, .terms = 1, .bytes = 2.0 * (double)n * sizeof(float)};
+        .input = {n}, .output = {n}, .terms = 1, .bytes = 2.0 * (double)n * sizeof(float)};
 }
 
 static void make_positive(const Problem *problem, void *const inputs[])
@@ -93,9 +94,6 @@ static void reference(const Problem *problem, double *const expected[])
     for (int64_t i = 0; i < setting(problem, "n"); i++) {
         expected[0][i] = sqrt((double)problem->input[0][i]);
     }
-    for (int i = 0; i < CASES; i++) {
-        expected[1][i] = 1;
-    }
 }
 
 const Lesson lesson = {
@@ -105,4 +103,5 @@ const Lesson lesson = {
     .prepare = make_positive,
     .reference = reference,
     .rungs = {{"yours", launch}},
+    .output_names = {"roots"},
 };

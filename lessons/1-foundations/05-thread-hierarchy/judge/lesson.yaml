@@ -7,6 +7,7 @@ settings:
   columns: {min: 1, max: 4096}
 budget:
   sectors_per_request: 5
+  global_requests: 16384 # four times what full warps need
   launches: 1
 hints:
   - A thread needs its layer, its row and its column. A grid of three dimensions gives all three.

@@ -1,9 +1,9 @@
 /* Plays a card and a clock, so that the verdict does not depend on this machine's speed. */
 #include "harness/lesson.h"
+#include "support/text.h"
 
 #include <cuda_runtime_api.h>
 #include <math.h>
-#include <stdio.h>
 
 double adding_gb_per_s(void (*work)(void), double (*now_ms)(void), size_t n, int repeats);
 
@@ -53,16 +53,13 @@ static double true_gb_per_s(float input)
     return 3.0 * ELEMENTS * sizeof(float) / (launch_ms + usual_ms(input)) / 1e6;
 }
 
-/* The harness speaks of elements, which means nothing to the reader of this exercise. */
-static void explain_first_miss(double speed, double true_speed, int repeats)
+/* The ratio says more about the mistake than the two speeds do. */
+static void judge_speed(double speed, double true_speed)
 {
-    static bool has_explained;
-    if (!has_explained && !(fabs(speed - true_speed) <= TOLERANCE)) {
-        fprintf(stderr,
-                "With repeats=%d, adding_gb_per_s returns %.1f GB/s, which is %.3g times the "
-                "kernel's typical speed of %.1f GB/s\n",
-                repeats, speed, speed / true_speed, true_speed);
-        has_explained = true;
+    if (!(fabs(speed - true_speed) <= TOLERANCE)) {
+        reject_answer(format_text("adding_gb_per_s returns %.1f GB/s, which is %.3g times the "
+                                  "kernel's typical speed of %.1f GB/s",
+                                  speed, speed / true_speed, true_speed));
     }
 }
 
@@ -78,7 +75,7 @@ static void launch(const Problem *problem)
                       .has_outliers = repeats >= CYCLE, /* fewer runs could not outvote one */
                       .turn = i};
         speeds[i] = (float)adding_gb_per_s(work, now_ms, ELEMENTS, repeats);
-        explain_first_miss(speeds[i], true_gb_per_s(inputs[i]), repeats);
+        judge_speed(speeds[i], true_gb_per_s(inputs[i]));
     }
     cudaMemcpy(problem->output[0], speeds, sizeof speeds, cudaMemcpyHostToDevice);
 }

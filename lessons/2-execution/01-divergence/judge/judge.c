@@ -39,4 +39,5 @@ const Lesson lesson = {
     .reference_element = reference_element,
     .limit = LIMIT_FP32,
     .rungs = {{"yours", launch}},
+    .output_names = {"out"},
 };

@@ -45,4 +45,5 @@ const Lesson lesson = {
     .reference_element = reference_element,
     .limit = LIMIT_COPY,
     .rungs = {{"yours", launch}},
+    .output_names = {"out"},
 };

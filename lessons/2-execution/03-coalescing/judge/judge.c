@@ -30,4 +30,5 @@ const Lesson lesson = {
     .reference = reference,
     .limit = LIMIT_COPY,
     .rungs = {{"yours", launch}},
+    .output_names = {"real", "imaginary"},
 };

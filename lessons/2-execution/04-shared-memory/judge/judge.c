@@ -58,4 +58,5 @@ const Lesson lesson = {
     .reference = reference,
     .limit = LIMIT_READ,
     .rungs = {{"yours", launch}},
+    .output_names = {"most"},
 };

@@ -43,4 +43,5 @@ const Lesson lesson = {
     .reference = reference,
     .limit = LIMIT_COPY,
     .rungs = {{"yours", launch}},
+    .output_names = {"out"},
 };

@@ -64,4 +64,5 @@ const Lesson lesson = {
     .shape = shape,
     .reference = reference,
     .rungs = {{"yours", launch}},
+    .output_names = {"the first frame", "the second frame"},
 };

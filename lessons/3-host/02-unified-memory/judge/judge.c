@@ -51,4 +51,5 @@ const Lesson lesson = {
     .shape = shape,
     .reference = reference,
     .rungs = {{"yours", launch}},
+    .output_names = {"changes", "the number returned"},
 };

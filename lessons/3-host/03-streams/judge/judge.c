@@ -50,4 +50,5 @@ const Lesson lesson = {
     .shape = shape,
     .reference_element = reference_element,
     .rungs = {{"yours", launch}},
+    .output_names = {"out"},
 };

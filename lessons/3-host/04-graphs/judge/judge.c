@@ -67,4 +67,5 @@ const Lesson lesson = {
     .reference = reference,
     .limit = LIMIT_COPY,
     .rungs = {{"yours", launch}},
+    .output_names = {"device_heat"},
 };

@@ -48,4 +48,5 @@ const Lesson lesson = {
     .output_type = {ELEMENT_INT32},
     .reference = reference,
     .rungs = {{"yours", launch}},
+    .output_names = {"output"},
 };

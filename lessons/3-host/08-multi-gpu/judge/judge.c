@@ -96,4 +96,5 @@ const Lesson lesson = {
     .shape = shape,
     .reference = reference,
     .rungs = {{"yours", launch}},
+    .output_names = {"the outputs (a row for each rank)"},
 };

@@ -8,6 +8,7 @@ budget:
   sectors_per_request: 5
   bank_conflicts: 0
   atomics: 4096
+  global_requests: 32768 # four times what full warps need
 hints:
   - Let a warp or a block share a row, with neighbouring threads on neighbouring columns.
   - Each thread then has a partial sum. Combine them as the shuffles rung does.

@@ -42,4 +42,5 @@ const Lesson lesson = {
     .reference = reference,
     .limit = LIMIT_COPY,
     .rungs = {{"yours", launch}},
+    .output_names = {"kept", "count"},
 };

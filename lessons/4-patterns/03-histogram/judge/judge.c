@@ -33,4 +33,5 @@ const Lesson lesson = {
     .reference = reference,
     .limit = LIMIT_READ,
     .rungs = {{"yours", launch}},
+    .output_names = {"counts"},
 };

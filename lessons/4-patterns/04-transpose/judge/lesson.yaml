@@ -7,6 +7,7 @@ settings:
 budget:
   sectors_per_request: 5
   bank_conflicts: 0
+  global_requests: 12288 # four times what full warps need
 hints:
   - Read a tile into shared memory along its rows, and write it out along its columns.
   - A warp that stores backwards touches the same sectors as one that stores forwards.

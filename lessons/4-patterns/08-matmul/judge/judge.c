@@ -44,4 +44,5 @@ const Lesson lesson = {
     .limit = LIMIT_FP32,
     .rungs = {{"yours", launch}},
     .vendor = "cuBLAS",
+    .output_names = {"c"},
 };
