@@ -21,6 +21,7 @@ static void print_properties(const cudaDeviceProp *card)
     printf("threads in a warp     %d\n", card->warpSize);
     printf("threads in a block    at most %d\n", card->maxThreadsPerBlock);
     printf("threads on an SM      at most %d\n", card->maxThreadsPerMultiProcessor);
+    printf("blocks on an SM       at most %d\n", card->maxBlocksPerMultiProcessor);
     printf("registers on an SM    %d\n", card->regsPerMultiprocessor);
     printf("shared memory an SM   %zu KiB\n", card->sharedMemPerMultiprocessor / 1024);
     printf("L2 cache              %.1f MiB\n", card->l2CacheSize / (1024.0 * 1024));
