@@ -177,7 +177,8 @@ ww_status sheet_read(const char *path, const char *encoding, const Strings *usua
     WW_TRY(status);
     sheet->names = calloc(sheet->width, sizeof *sheet->names);
     sheet->current = calloc(sheet->width, sizeof *sheet->current);
-    return sheet->names && sheet->current ? sheet_find_header(sheet, usual_names) : no_memory();
+    WW_TRY(sheet->names && sheet->current ? sheet_find_header(sheet, usual_names) : no_memory());
+    return sheet_sort_names(sheet);
 }
 
 void sheet_free(Sheet *sheet)
@@ -187,6 +188,7 @@ void sheet_free(Sheet *sheet)
     strings_free(&sheet->numbered_names);
     free(sheet->names);
     free(sheet->current);
+    free(sheet->by_name);
     *sheet = (Sheet){0};
 }
 

@@ -24,6 +24,7 @@ typedef struct Sheet {
     Buffer cells; /* each ends with a NUL */
     Buffer all_rows;
     Strings numbered_names;
+    int64_t *by_name; /* the columns, in the order of their names */
     const char **current;
 } Sheet;
 
@@ -37,11 +38,19 @@ void sheet_free(Sheet *sheet);
 /* A row's `width` cells, without spaces around them. The list lasts until the next call. */
 const char *const *sheet_cells(const Sheet *sheet, const SheetRow *row);
 
+/* sheet_header.c, for sheet_read: sets `rows` and `names` from `all_rows`. */
+ww_status sheet_find_header(Sheet *sheet, const Strings *usual_names);
+
+/* sheet_names.c */
+
 /* Whether two names are the same but for their case, and for spaces, '_' or '-' in them. */
 bool sheet_names_match(const char *a, const char *b);
 
-/* sheet_header.c, for sheet_read: sets `rows` and `names` from `all_rows`. */
-ww_status sheet_find_header(Sheet *sheet, const Strings *usual_names);
+/* The first column of that name from `first` on, or else the first of all, or else -1. */
+int64_t sheet_find_column(const Sheet *sheet, const char *name, int64_t first);
+
+/* For sheet_read: sets `by_name`. */
+ww_status sheet_sort_names(Sheet *sheet);
 
 /* sheet_numbers.c */
 

@@ -1,22 +1,10 @@
 /* Tells titles and the header from the data. */
 #include "io/sheet.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
 enum { ROWS_TO_COMPARE = 200, MAX_TITLE_ROWS = 20 };
-
-bool sheet_names_match(const char *a, const char *b)
-{
-    for (;; a++, b++) {
-        a += strspn(a, " _-\n");
-        b += strspn(b, " _-\n");
-        if (!*a || tolower((unsigned char)*a) != tolower((unsigned char)*b)) {
-            return !*a && !*b;
-        }
-    }
-}
 
 static bool rows_match(const Sheet *sheet, const SheetRow *a, const SheetRow *b)
 {

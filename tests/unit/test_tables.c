@@ -184,9 +184,38 @@ TEST(a_damaged_table_is_sound_or_refused)
     }
 }
 
+TEST(a_column_is_found_as_a_search_from_the_left_would_find_it)
+{
+    static const char *const names[] = {"a", "A", "a b", "a_b", "ab", "b", "B-", "abc", "\u00e9"};
+    for (long round = 0; round < fuzz_rounds(200); round++) {
+        char text[256];
+        char *end = text + sprintf(text, "label");
+        size_t width = 2 + random_below(12);
+        for (size_t column = 1; column < width; column++) {
+            end += sprintf(end, ",%s", names[random_below(COUNT_OF(names))]);
+        }
+        for (size_t column = 0; column < width; column++) {
+            end += sprintf(end, column ? ",7" : "\n7");
+        }
+        put_text("names.csv", text);
+        Sheet sheet;
+        assert_succeeds(sheet_read("names.csv", NULL, &(Strings){0}, &sheet));
+        const char *name = names[random_below(COUNT_OF(names))];
+        int64_t first = (int64_t)random_below(width + 1);
+        int64_t wanted = -1;
+        for (int64_t step = sheet.width - 1; step >= 0; step--) {
+            int64_t column = (first + step) % sheet.width;
+            wanted = sheet_names_match(sheet.names[column], name) ? column : wanted;
+        }
+        assert_int_equal(sheet_find_column(&sheet, name, first), wanted);
+        sheet_free(&sheet);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_column_is_found_as_a_search_from_the_left_would_find_it),
         cmocka_unit_test(a_table_reads_the_same_however_it_was_saved),
         cmocka_unit_test(bad_data_gets_its_line),
         cmocka_unit_test(what_is_ambiguous_is_asked_for),

@@ -29,16 +29,10 @@ ww_status columns_usual_names(const Samples *samples, Strings *names)
     return add_names(names, (const char *[]){"text", "sentence", NULL});
 }
 
-/* Tables mostly have their columns in the same order, so the search starts at `likely`. */
-static int64_t find_name(const Sheet *sheet, const char *name, int64_t likely)
+/* A damaged checkpoint may have no name where it should. */
+static int64_t find_name(const Sheet *sheet, const char *name, int64_t first)
 {
-    for (int64_t i = 0; name && i < sheet->width; i++) {
-        int64_t column = (likely + i) % sheet->width;
-        if (sheet_names_match(sheet->names[column], name)) {
-            return column;
-        }
-    }
-    return NONE;
+    return name ? sheet_find_column(sheet, name, first) : NONE;
 }
 
 static int64_t find_any(const Sheet *sheet, const char *const *names)
@@ -227,7 +221,7 @@ static ww_status keep_choice(Samples *samples, const Sheet *sheet, const Columns
 static ww_status match_names(const json_t *layout, const Sheet *sheet, Columns *columns)
 {
     const json_t *names = json_object_get(layout, "columns");
-    int64_t next = 0;
+    int64_t next = 0; /* so that columns of one name are taken in turn */
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
         int64_t column = find_name(sheet, name, next);
