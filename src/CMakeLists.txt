@@ -22,17 +22,17 @@ set_target_properties(warpwise PROPERTIES C_VISIBILITY_PRESET hidden CUDA_VISIBI
 
 # What the harness, the program and the docs tool share.
 sources_of(common_sources support course reference)
-add_library(common OBJECT ${common_sources} io/yaml_tree.c)
+add_library(common OBJECT ${common_sources} io/draft.c io/plain_text.c io/yaml_tree.c)
 target_link_libraries(common PUBLIC host_flags project_headers yaml jansson m Threads::Threads)
 
 # Apart, so that only what handles pictures needs libpng and libjpeg.
 file(GLOB image_sources CONFIGURE_DEPENDS io/image*.c)
-add_library(image OBJECT ${image_sources} io/draft.c)
+add_library(image OBJECT ${image_sources})
 target_link_libraries(image PUBLIC host_flags project_headers ${WARPWISE_IMAGE_LINK})
 
 # Checkpoints, data sets and tokenizers. Whatever links to this brings kernels/last_error.c.
 sources_of(data_sources io)
-list(FILTER data_sources EXCLUDE REGEX "/io/(image[^/]*|draft.c|yaml_tree.c)$")
+list(FILTER data_sources EXCLUDE REGEX "/io/(image[^/]*|yaml_tree.c)$")
 add_library(data OBJECT ${data_sources})
 target_link_libraries(data PUBLIC host_flags project_headers ${WARPWISE_DATA_LINK} jansson m)
 if(NOT WARPWISE_HAS_LIBCSV)
@@ -83,7 +83,7 @@ add_library(commands STATIC ${commands_sources} cli/options.c cli/model_options.
 target_link_libraries(commands PRIVATE common)
 
 sources_of(cli_sources cli)
-file(GLOB checkpoint_sources CONFIGURE_DEPENDS io/safetensors*.c io/draft.c kernels/last_error.c)
+file(GLOB checkpoint_sources CONFIGURE_DEPENDS io/safetensors*.c kernels/last_error.c)
 add_executable(cli ${cli_sources} ${checkpoint_sources} sim/runtime/cards.c)
 target_include_directories(cli PRIVATE sim)
 target_link_libraries(cli PRIVATE common z ${CMAKE_DL_LIBS})

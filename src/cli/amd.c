@@ -93,9 +93,8 @@ Executable build_for_amd(const LessonInfo *lesson, const Backend *backend, const
     list_add_all(&program.command, options->compile_flags);
     list_add(&program.command, format_text("%s/%s", lesson->folder, lesson->source));
     list_add_all(&program.command, options->link_flags);
-    /* hipcc, too, hands its arguments to a shell. */
-    check_for_compiler("hipcc", list_join(program.command, " "), "$`\"\\\n");
-    check_for_compiler("hipcc", cache_folder(), "$`\"\\\n");
+    check_for_compiler("hipcc", list_join(program.command, " "), SHELL_CHARACTERS);
+    check_for_compiler("hipcc", cache_folder(), SHELL_CHARACTERS);
 
     cache_locate(&program, lesson->slug);
     bool made = cache_make(&program, 1);

@@ -10,12 +10,6 @@
 
 #include <string.h>
 
-bool is_source_name(const char *path)
-{
-    TextList endings = split_text(".cu .c .cpp .cc .cxx", " ");
-    return strrchr(path, '.') && list_has(endings, strrchr(path, '.'));
-}
-
 static bool has_vendor_rung(const LessonInfo *lesson, const Backend *backend)
 {
     return !backend->is_simulator && is_file(format_text("%s/vendor.cu", lesson->folder)) &&
@@ -89,7 +83,8 @@ Executable build_answer(const LessonInfo *judge, const char *file, const Backend
 Executable build_files(TextList files, const Backend *backend, const Options *options)
 {
     const char *name = name_of(files.items[0]);
-    Plan plan = {.name = format_text("%.*s", (int)(strrchr(name, '.') - name), name),
+    const char *stem = format_text("%.*s", (int)(strrchr(name, '.') - name), name);
+    Plan plan = {.name = name[0] == '.' ? "program" : stem,
                  .options = options,
                  .backend = backend,
                  .own_sources = files};

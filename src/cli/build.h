@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/backend.h"
+#include "cli/sources.h"
 
 /* From this folder, a lesson that was copied elsewhere still finds "../../program.h". */
 #define COPIED_LESSON_INCLUDE "lessons/1-foundations/01-device-query"
@@ -14,14 +15,6 @@ typedef struct Executable {
 
 /* For a folder among the sources. */
 const char *include_flag(const char *folder);
-
-bool is_source_name(const char *path);
-
-/* nvcc and hipcc hand their arguments to a shell, where some characters still have a meaning. */
-void check_for_compiler(const char *compiler, const char *text, const char *forbidden);
-
-/* Ends the program if nvcc cannot be given this path. */
-void check_source_path(const char *path);
 
 /* For a lesson with a script, the path is that of a shared library. */
 Executable build_lesson(const LessonInfo *lesson, const Backend *backend, const Options *options);

@@ -5,8 +5,10 @@
 #include "support/log.h"
 #include "support/process.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,6 +22,12 @@
 const char *cache_folder(void)
 {
     return xdg_folder("XDG_CACHE_HOME", ".cache");
+}
+
+const char *cache_problem(void)
+{
+    bool is_usable = try_making_folders(cache_folder()) && access(cache_folder(), W_OK) == 0;
+    return is_usable ? NULL : strerror(errno);
 }
 
 static const char *in_folder(const Product *product, const char *name)
@@ -63,20 +71,30 @@ static const char *manifest_line(const char *path)
     return format_text("%016" PRIx64 " %s", hash, path);
 }
 
-bool cache_is_fresh(const Product *product)
+/* Products share most of their headers, so `confirmed` gathers the lines that were found to hold.
+ * A whole manifest ends with the product itself, and so shows damage to either. */
+static bool is_fresh(const Product *product, json_t *confirmed)
 {
     const char *manifest = read_file(in_folder(product, "manifest"), NULL);
-    if (!manifest || !is_file(product->path)) {
+    if (!manifest || !ends_with(manifest, product->path)) {
         return false;
     }
-    TextList lines = split_text(manifest, "\n");
+    TextList lines = split_lines(manifest);
     for (size_t i = 0; i < lines.count; i++) {
-        const char *space = strchr(lines.items[i], ' ');
-        if (!space || !text_equals(lines.items[i], manifest_line(space + 1))) {
+        const char *line = lines.items[i];
+        const char *space = strchr(line, ' ');
+        if (!json_object_get(confirmed, line) &&
+            !(space && text_equals(line, manifest_line(space + 1)))) {
             return false;
         }
+        json_object_set_nocheck(confirmed, line, json_true());
     }
-    return lines.count > 0;
+    return true;
+}
+
+bool cache_is_fresh(const Product *product)
+{
+    return is_fresh(product, json_object());
 }
 
 /* The compiler writes a rule for make, with a backslash before a space in a name or a line's end.
@@ -116,6 +134,8 @@ static void write_manifest(const Product *product, TextList inputs, const struct
             return;
         }
     }
+    list_add(&lines, manifest_line(in_folder(product, "messages")));
+    list_add(&lines, manifest_line(product->path));
     write_file(in_folder(product, "manifest.new"), list_join(lines, "\n"));
     rename(in_folder(product, "manifest.new"), in_folder(product, "manifest"));
 }
@@ -125,7 +145,8 @@ static bool make(const Product *product)
     make_folders(folder_of(product->path));
     int lock = open(in_folder(product, "lock"), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (lock < 0 || flock(lock, LOCK_EX) != 0) {
-        fail(EXIT_BAD_INPUT, "cannot write to the cache %s: set XDG_CACHE_HOME", product->folder);
+        fail(EXIT_BAD_INPUT, "cannot write to %s: %s. The cache is safe to delete", product->folder,
+             strerror(errno));
     }
     link_to_installation(product->folder);
     if (cache_is_fresh(product)) {
@@ -150,8 +171,17 @@ static bool make(const Product *product)
     int status = run_command(&command).status;
     /* Messages are read without the lock, so another run must never find them half written. */
     rename(command.output, in_folder(product, "messages"));
-    if (status != 0 || rename(unfinished, product->path) != 0) {
+    if (status != 0 && !*cache_messages(product)) {
+        log_message(LOG_ERROR,
+                    "the compiler gave status %d and no message: is the memory full, or the disk "
+                    "of %s?",
+                    status, cache_folder());
+    }
+    if (status != 0) {
         return false;
+    }
+    if (rename(unfinished, product->path) != 0) {
+        fail(EXIT_BAD_INPUT, "cannot make %s: %s", product->path, strerror(errno));
     }
     TextList inputs = product->is_compiled ? read_dependencies(in_folder(product, "dependencies"))
                                            : product->inputs;
@@ -159,35 +189,77 @@ static bool make(const Product *product)
     return true;
 }
 
-static bool wait_for_one(void)
+/* Fewer than the machine has, under taskset or a batch system. */
+static size_t usable_cores(void)
 {
-    int status = 0;
-    return wait(&status) > 0 && WIFEXITED(status) && WEXITSTATUS(status) == 0;
+    cpu_set_t cores;
+    bool is_known = sched_getaffinity(0, sizeof cores, &cores) == 0;
+    return (size_t)(is_known ? CPU_COUNT(&cores) : sysconf(_SC_NPROCESSORS_ONLN));
 }
 
+typedef struct Makers {
+    pid_t *running;
+    size_t count;
+    bool has_failed;
+} Makers;
+
 /* A process for each product, so that none ever holds two locks. */
+static void start_maker(Makers *makers, const Product *product)
+{
+    fflush(NULL);
+    pid_t child = fork();
+    if (child < 0) {
+        fail(EXIT_CANNOT_RUN, "cannot start a process: %s", strerror(errno));
+    }
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        _exit(make(product) ? EXIT_OK : EXIT_BAD_INPUT);
+    }
+    makers->running[makers->count++] = child;
+}
+
+/* The child that ends may be no maker: a shell can leave its own to the program that it becomes. */
+static void wait_for_a_child(Makers *makers)
+{
+    int status = 0;
+    pid_t ended = wait(&status);
+    for (size_t i = 0; i < makers->count; i++) {
+        if (ended < 0 || makers->running[i] == ended) {
+            makers->has_failed |= ended < 0 || status != 0;
+            makers->running[i] = makers->running[--makers->count];
+            return;
+        }
+    }
+}
+
+static void check_cache(void)
+{
+    const char *problem = cache_problem();
+    if (problem) {
+        fail(EXIT_BAD_INPUT, "cannot write to the cache %s: %s. XDG_CACHE_HOME moves it",
+             cache_folder(), problem);
+    }
+}
+
 bool cache_make(const Product *products, size_t count)
 {
-    long running = 0;
-    bool all_made = true;
-    fflush(NULL);
+    Makers makers = {allocate(count, sizeof(pid_t))};
+    json_t *confirmed = json_object();
     for (size_t i = 0; i < count; i++) {
-        if (running == sysconf(_SC_NPROCESSORS_ONLN)) {
-            all_made &= wait_for_one();
-            running--;
+        if (is_fresh(&products[i], confirmed)) {
+            continue;
         }
-        pid_t child = fork();
-        if (child == 0) {
-            prctl(PR_SET_PDEATHSIG, SIGKILL);
-            _exit(make(&products[i]) ? EXIT_OK : EXIT_BAD_INPUT);
+        check_cache();
+        while (makers.count >= usable_cores()) {
+            wait_for_a_child(&makers);
         }
-        all_made &= child > 0;
-        running += child > 0;
+        start_maker(&makers, &products[i]);
     }
-    for (; running > 0; running--) {
-        all_made &= wait_for_one();
+    while (makers.count > 0) {
+        wait_for_a_child(&makers);
     }
-    return all_made;
+    json_decref(confirmed);
+    return !makers.has_failed;
 }
 
 const char *cache_messages(const Product *product)

@@ -27,3 +27,6 @@ bool cache_make(const Product *products, size_t count);
 const char *cache_messages(const Product *product);
 
 const char *cache_folder(void);
+
+/* Makes that folder if need be. Gives the reason that it cannot be written to, or NULL. */
+const char *cache_problem(void);

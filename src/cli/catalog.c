@@ -72,7 +72,7 @@ static const char *needs_text(const LessonInfo *lesson)
 
 int command_list(const Options *options)
 {
-    if (options->operands.count || options->json) {
+    if (options->operands.count) {
         fail(EXIT_BAD_INPUT, "list takes no arguments");
     }
     TextList folders = lesson_folders();

@@ -9,7 +9,9 @@
 #include "course/results.h"
 #include "support/files.h"
 
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -89,11 +91,12 @@ static json_t *judge_task(const Task *task, const Options *options)
     return record;
 }
 
-/* Each check has a process of its own, so that a long watch gathers nothing. */
-static _Noreturn void watch(Tasks tasks, const Options *options)
+/* Each check has a process of its own, so that a long watch gathers nothing. It returns only when
+ * nobody can read the verdicts. */
+static void watch(Tasks tasks, const Options *options)
 {
     enum { PAUSE_MICROSECONDS = 150000 };
-    for (size_t turn = 0;; turn++, usleep(PAUSE_MICROSECONDS / tasks.count)) {
+    for (size_t turn = 0; !ferror(stdout); turn++, usleep(PAUSE_MICROSECONDS / tasks.count)) {
         Task *task = &tasks.items[turn % tasks.count];
         char *text = read_file(task->file, NULL);
         /* An editor may leave the file missing or empty for a moment as it saves. */
@@ -106,6 +109,7 @@ static _Noreturn void watch(Tasks tasks, const Options *options)
         fflush(stdout);
         pid_t child = fork();
         if (child == 0) {
+            prctl(PR_SET_PDEATHSIG, SIGKILL);
             Options seeded = with_seed(*options);
             exit(verdict_status(judge_task(task, &seeded)));
         }
@@ -117,15 +121,15 @@ static _Noreturn void watch(Tasks tasks, const Options *options)
 
 int command_check(const Options *options)
 {
-    if (options->report || options->overrides.files.count || options->overrides.assignments.count ||
+    if (options->overrides.files.count || options->overrides.assignments.count ||
         (options->watch && options->json)) {
-        fail(EXIT_BAD_INPUT,
-             "check takes no --set, --config or --report, and no --json with --watch");
+        fail(EXIT_BAD_INPUT, "check takes no --set or --config, and no --json with --watch");
     }
     Tasks tasks = list_tasks(options);
-    check_outputs(options);
+    check_outputs(options, experiment_load(NULL, options->overrides, true)->log_file);
     if (options->watch) {
         watch(tasks, options);
+        return EXIT_OK;
     }
     Options seeded = with_seed(*options);
     json_t *checks = json_array();

@@ -38,9 +38,9 @@ static void check_toolkit(void)
            "apt-get install g++");
     report(is_folder(simulator_folder()) ? PRESENT : ABSENT, "simulator", simulator_folder(),
            "it needs CUDA 13: put that nvcc first in PATH, and delete build/");
-    make_folders(cache_folder());
-    report(access(cache_folder(), W_OK) == 0 ? PRESENT : BROKEN, "cache", cache_folder(),
-           "make it writable, or set XDG_CACHE_HOME");
+    const char *problem = cache_problem();
+    report(problem ? BROKEN : PRESENT, "cache", cache_folder(),
+           problem ? format_text("%s: make it writable, or set XDG_CACHE_HOME", problem) : NULL);
 }
 
 static bool check_card(int device)
@@ -107,7 +107,7 @@ static void check_launch(Options options, Wish wish)
 
 int command_doctor(const Options *options)
 {
-    if (options->operands.count || options->json) {
+    if (options->operands.count) {
         fail(EXIT_BAD_INPUT, "doctor takes no arguments");
     }
     check_toolkit();

@@ -4,6 +4,7 @@
 #include "cli/cache.h"
 #include "cli/catalog.h"
 #include "cli/commands.h"
+#include "cli/sources.h"
 #include "support/files.h"
 
 #include <errno.h>
@@ -35,14 +36,16 @@ const char *exercise_path(const LessonInfo *lesson)
 static char *cut(const Exercise *exercise, bool wants_starter)
 {
     const char *path = format_text("%s/exercise.cu", exercise->lesson.folder);
-    const char *line = read_file(path, NULL);
-    if (!line) {
-        fail(EXIT_BAD_INPUT, "cannot read %s: %s", path, strerror(errno));
+    const char *text = read_text_file(path);
+    const char *problem = text ? source_problem(path) : strerror(errno);
+    if (problem) {
+        fail(EXIT_BAD_INPUT, "cannot read %s: %s", path, problem);
     }
     enum { IN_BOTH, IN_STARTER, IN_ANSWER } place = IN_BOTH;
+    TextList lines = split_lines(text);
     TextList kept = {0};
-    while (*line) {
-        size_t length = strcspn(line, "\n");
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *line = lines.items[i];
         if (starts_with(line, "#ifdef STARTER")) {
             place = IN_STARTER;
         } else if (place != IN_BOTH && starts_with(line, "#else")) {
@@ -50,9 +53,11 @@ static char *cut(const Exercise *exercise, bool wants_starter)
         } else if (place != IN_BOTH && starts_with(line, "#endif")) {
             place = IN_BOTH;
         } else if (place != (wants_starter ? IN_ANSWER : IN_STARTER)) {
-            list_add(&kept, format_text("%.*s\n", (int)length, line));
+            list_add(&kept, format_text("%s\n", line));
         }
-        line += length + (line[length] == '\n');
+    }
+    if (place != IN_BOTH) {
+        fail(EXIT_BAD_INPUT, "%s: its last #ifdef STARTER has no #endif", path);
     }
     return list_join(kept, "");
 }
@@ -83,7 +88,9 @@ int command_exercise(const Options *options)
     make_folders(folder_of(path));
     /* "x" fails if anything has that name, a dangling link included. */
     FILE *file = fopen(path, "wx");
-    if (!file && errno == EEXIST) {
+    if (!file && errno == EEXIST && !is_file(path)) {
+        fail(EXIT_BAD_INPUT, "%s is a folder or a broken link: move it away", path);
+    } else if (!file && errno == EEXIST) {
         printf("%s is there already, and stays as it is. For a new starter, move it away.\n", path);
     } else if (!file) {
         fail(EXIT_BAD_INPUT, "cannot write %s: %s", path, strerror(errno));

@@ -21,6 +21,7 @@ const char *solution_path(const Exercise *exercise);
 typedef struct Progress {
     bool has_passed;
     int hints_shown;
+    bool is_unreadable; /* so its file is left as it is */
 } Progress;
 
 Progress progress_load(const LessonInfo *lesson);

@@ -3,6 +3,8 @@
 #include "cli/commands.h"
 #include "support/files.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <string.h>
 
 static int command_run(const Options *options)
@@ -26,14 +28,44 @@ static const struct {
     {"generate", command_generate},
 };
 
+static volatile sig_atomic_t has_lost_reader;
+
+static void on_failed_write(int number)
+{
+    has_lost_reader |= number == SIGPIPE;
+}
+
+/* A reader that leaves, as `head` does, must not cost the outputs or the learner's progress. These
+ * are caught and not ignored, since the programs that this one starts would inherit that. */
+static void outlive_failed_writes(void)
+{
+    struct sigaction action = {.sa_handler = on_failed_write, .sa_flags = SA_RESTART};
+    sigaction(SIGPIPE, &action, NULL);
+    sigaction(SIGXFSZ, &action, NULL);
+    signal(SIGCHLD, SIG_DFL); /* if whoever started this ignores it, no child's status is kept */
+}
+
+static int finish_output(int status)
+{
+    errno = EIO; /* for a write that failed earlier */
+    if (fflush(stdout) == 0 && !ferror(stdout)) {
+        return status;
+    }
+    if (!has_lost_reader) {
+        fail(EXIT_BAD_INPUT, "cannot write the output: %s", strerror(errno));
+    }
+    return status == EXIT_OK ? 128 + SIGPIPE : status;
+}
+
 int main(int argc, char **argv)
 {
+    outlive_failed_writes();
     Options options = options_parse(argc, argv);
     TextList names = {0};
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (text_equals(options.command, commands[i].name)) {
-            model_options_check(&options.model, options.command);
-            return commands[i].run(&options);
+            options_check(&options);
+            return finish_output(commands[i].run(&options));
         }
         list_add(&names, commands[i].name);
     }

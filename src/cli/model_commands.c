@@ -150,6 +150,8 @@ int command_train(const Options *given)
                              "FOLDER --out m.safetensors");
     }
     const char *architecture = architecture_to_train(options->operands.items[0]);
+    own.model.reads_texts =
+        is_language_model_name(architecture) || text_equals(architecture, "encoder");
     if (launch.rank > 0) {
         /* It writes nothing, and will tell rank 0 of any file that it cannot read. */
         return run_with_kernels(options, architecture);

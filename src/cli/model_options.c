@@ -157,12 +157,18 @@ static void refuse_pair(const ModelOptions *options, Name first, Name second)
     }
 }
 
+void check_option_suits(const char *name, const char *commands, const char *command)
+{
+    if (!list_has(split_text(commands, ", "), command)) {
+        fail(EXIT_BAD_INPUT, "%s is an option of %s, and not of %s", name, commands, command);
+    }
+}
+
 void model_options_check(const ModelOptions *options, const char *command)
 {
     for (int i = 0; i < MODEL_OPTION_COUNT; i++) {
-        if (options->given >> i & 1 && !list_has(split_text(table[i].commands, ", "), command)) {
-            fail(EXIT_BAD_INPUT, "%s is an option of %s, and not of %s", table[i].name,
-                 table[i].commands, command);
+        if (options->given >> i & 1) {
+            check_option_suits(table[i].name, table[i].commands, command);
         }
     }
     refuse_pair(options, EPOCHS, STEPS);

@@ -13,6 +13,7 @@ typedef struct ModelOptions {
     bool resume, force, checks;
     TextList settings; /* "KEY=VALUE", from --epochs and --steps */
     ww_data_options reading;
+    bool reads_texts; /* the model that is to be trained does */
     TextList texts;
 
     const char *prompt;
@@ -31,6 +32,9 @@ ModelOptions model_options_defaults(void);
 /* Entries for getopt_long, whose codes start at FIRST_MODEL_OPTION. */
 void model_options_list(struct option entries[MODEL_OPTION_COUNT]);
 void model_options_apply(ModelOptions *options, int code, const char *text);
+
+/* Ends the program unless the command is among those that the option is for. */
+void check_option_suits(const char *name, const char *commands, const char *command);
 
 /* Ends the program if the command has no use for one that was given. */
 void model_options_check(const ModelOptions *options, const char *command);

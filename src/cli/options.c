@@ -150,12 +150,21 @@ static _Noreturn void refuse_option(int problem, const char *written)
     }
     if (!starts_with(written, "--")) {
         fail(EXIT_BAD_INPUT,
-             "unknown option -%c: pass a compiler flag with --nvcc FLAG, and the "
-             "program's own arguments after --",
+             "unknown option -%c: pass a compiler flag with --nvcc FLAG, the program's own "
+             "arguments after --, and a file whose name starts so as ./NAME",
              optopt);
     }
     fail(EXIT_BAD_INPUT, "unknown option %s%s; see warpwise --help", written,
          suggestion(written, names));
+}
+
+/* An empty one would take the compiler's next argument for its own. */
+static const char *compiler_flag(const char *name, const char *value)
+{
+    if (!*value) {
+        fail(EXIT_BAD_INPUT, "%s needs a value", name);
+    }
+    return starts_with(name, "--") ? value : format_text("%s%s", name, value);
 }
 
 static void apply_option(Options *options, int option, const char *value)
@@ -166,14 +175,14 @@ static void apply_option(Options *options, int option, const char *value)
         break;
     case 'I':
     case 'D':
-        list_add(&options->compile_flags, format_text("-%c%s", option, value));
+        list_add(&options->compile_flags, compiler_flag(format_text("-%c", option), value));
         break;
     case 'L':
     case 'l':
-        list_add(&options->link_flags, format_text("-%c%s", option, value));
+        list_add(&options->link_flags, compiler_flag(format_text("-%c", option), value));
         break;
     case OPTION_NVCC:
-        list_add(&options->nvcc_flags, value);
+        list_add(&options->nvcc_flags, compiler_flag("--nvcc", value));
         break;
     case OPTION_GPU:
     case OPTION_SIM:
@@ -195,7 +204,7 @@ static void apply_option(Options *options, int option, const char *value)
         break;
     case OPTION_SEED:
         options->has_seed = true;
-        options->seed = (uint64_t)value_integer(value_of_option("--seed", value), 0, INT64_MAX - 1);
+        options->seed = value_seed(value);
         break;
     case OPTION_TIMEOUT:
         options->timeout = value_real(value_of_option("--timeout", value), 0.001, 1e7);
@@ -258,4 +267,25 @@ Options options_parse(int argc, char **argv)
         exit(options.command ? EXIT_OK : EXIT_BAD_INPUT);
     }
     return options;
+}
+
+void options_check(const Options *options)
+{
+    const struct {
+        bool is_given;
+        const char *name, *commands;
+    } narrow[] = {
+        {options->json, "--json", "run, exec, record, check, train, predict and generate"},
+        {options->report, "--report", "run, exec, record, train, predict and generate"},
+        {options->watch, "--watch", "check"},
+        {options->files.count, "--file", "check"},
+        {options->solution, "--solution", "check"},
+        {options->all, "--all", "build, record and check"},
+    };
+    for (size_t i = 0; i < COUNT_OF(narrow); i++) {
+        if (narrow[i].is_given) {
+            check_option_suits(narrow[i].name, narrow[i].commands, options->command);
+        }
+    }
+    model_options_check(&options->model, options->command);
 }

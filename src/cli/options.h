@@ -33,5 +33,8 @@ typedef struct Options {
 /* Handles --help and --version itself. */
 Options options_parse(int argc, char **argv);
 
+/* Ends the program if an option was given that the command would pass over. */
+void options_check(const Options *options);
+
 /* Whether it is the name of an AMD architecture, such as gfx90a. */
 bool is_amd_arch(const char *name);

@@ -9,26 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-void check_for_compiler(const char *compiler, const char *text, const char *forbidden)
-{
-    const char *found = strpbrk(text, forbidden);
-    if (found) {
-        fail(EXIT_BAD_INPUT, "%s cannot safely be given the %s in: %s", compiler,
-             *found == '\n' ? "line break" : format_text("character %c", *found), text);
-    }
-}
-
-static void check_for_nvcc(const char *text, const char *forbidden)
-{
-    check_for_compiler("nvcc", text, forbidden);
-}
-
-void check_source_path(const char *path)
-{
-    check_for_nvcc(path, "$`\"\\\n");
-    check_for_nvcc(name_of(path), ","); /* it makes lists with the name in them */
-}
-
 const char *include_flag(const char *folder)
 {
     return format_text("-I%s", source_path(folder));
@@ -73,7 +53,7 @@ static Product object_for(const Plan *plan, const char *source, bool is_own)
     TextList compile_flags = is_own ? options->compile_flags : compile_flags_for(options, source);
     if (is_own || compile_flags.count || options->nvcc_flags.count) {
         object.working_folder = getcwd(NULL, 0);
-        check_for_nvcc(object.working_folder ? object.working_folder : "", "$`\"\\\n");
+        check_for_nvcc(object.working_folder ? object.working_folder : "", SHELL_CHARACTERS);
     }
     if (!is_own) {
         list_add_all(&object.command, split_text(WARPWISE_COURSE_FLAGS, ";"));
@@ -95,7 +75,7 @@ static Product object_for(const Plan *plan, const char *source, bool is_own)
     list_add(&object.command, include_flag("include"));
     list_add(&object.command, "-Xptxas=-v");
     list_add(&object.command, "-c");
-    list_add(&object.command, source[0] == '-' ? format_text("./%s", source) : source);
+    list_add(&object.command, source_argument(source));
     check_source_path(source);
     cache_locate(&object, "object.o");
     return object;
@@ -106,14 +86,13 @@ static void show_messages(const Plan *plan, const Product *product)
 {
     const char *flags = list_join(plan->options->nvcc_flags, " ");
     bool wants_report = strstr(flags, "ptxas") || strstr(flags, "-usage");
-    for (const char *line = cache_messages(product); *line;) {
-        int length = (int)strcspn(line, "\n");
-        bool is_report = starts_with(line, "ptxas info") ||
-                         memmem(line, (size_t)length, " bytes stack frame", 18);
+    TextList lines = split_lines(cache_messages(product));
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *line = lines.items[i];
+        bool is_report = starts_with(line, "ptxas info") || strstr(line, " bytes stack frame");
         if (wants_report || !is_report) {
-            fprintf(stderr, "%.*s\n", length, line);
+            fprintf(stderr, "%s\n", line);
         }
-        line += length + (line[length] == '\n');
     }
 }
 
@@ -164,7 +143,7 @@ static Executable link_objects(const Plan *plan, const Product *objects, size_t 
     list_add_all(&folders, plan->library_folders);
     list_add(&folders, cuda_toolkit()->libraries);
     for (size_t i = 0; i < folders.count; i++) {
-        check_for_nvcc(folders.items[i], "$`\"\\\n,");
+        check_for_nvcc(folders.items[i], SHELL_CHARACTERS ",");
         /* A RUNPATH, which LD_LIBRARY_PATH overrides: that is how the simulator steps in. */
         list_add(&program.command,
                  format_text("-Xlinker=--enable-new-dtags,-rpath,\"%s\"", folders.items[i]));
@@ -211,13 +190,29 @@ static size_t first_in_need_of_linking(const Product *objects, size_t count)
     return count;
 }
 
+static bool are_sources(TextList paths)
+{
+    for (size_t i = 0; i < paths.count; i++) {
+        const char *problem = source_problem(paths.items[i]);
+        if (problem) {
+            log_message(LOG_ERROR, "%s: %s", paths.items[i], problem);
+            return false;
+        }
+    }
+    return true;
+}
+
 Executable compile_plan(Plan plan)
 {
-    check_for_nvcc(source_path(""), "$`\"\\\n,");
-    check_for_nvcc(cache_folder(), "$`\"\\\n");
+    bool is_readable = are_sources(plan.own_sources) && are_sources(plan.course_sources);
+    if (!report_build(&plan, NULL, 0, is_readable)) {
+        return (Executable){NULL, NULL};
+    }
+    check_for_nvcc(source_path(""), SHELL_CHARACTERS ",");
+    check_for_nvcc(cache_folder(), SHELL_CHARACTERS);
     check_for_nvcc(list_join(plan.options->compile_flags, " "), "$`\n");
-    check_for_nvcc(list_join(plan.extra_flags, " "), "$`\"\\\n,");
-    check_for_nvcc(list_join(plan.link_flags, " "), "$`\"\\\n;&|<>()'");
+    check_for_nvcc(list_join(plan.extra_flags, " "), SHELL_CHARACTERS ",");
+    check_for_nvcc(list_join(plan.link_flags, " "), SHELL_CHARACTERS ";&|<>()'");
     size_t count = plan.own_sources.count + plan.course_sources.count;
     Product *objects = objects_for(&plan);
     /* Only a failed compile can tell, but it need not fail again while the source is the same. */

@@ -3,6 +3,7 @@
 #include "cli/broken_rung.h"
 #include "course/extras.h"
 #include "course/figures.h"
+#include "course/rung_lines.h"
 #include "support/files.h"
 
 #include <stdlib.h>
@@ -36,30 +37,6 @@ static json_t *counters_of(const Reader *reader, const char *wanted)
     return json_deep_copy(found);
 }
 
-/* A figure from the simulator is the simulator's own, and is dropped. */
-static bool read_figure(const Session *session, json_t *record, const char *field, const char *keys)
-{
-    TextList sides = split_text(field, "=");
-    if (sides.count != 2) {
-        return false;
-    }
-    char *end = NULL;
-    double figure = strtod(sides.items[1], &end);
-    if (!session->backend.is_simulator) {
-        json_object_set_new(record, sides.items[0], json_real(figure));
-    }
-    return !*end && list_has(split_text(keys, " "), sides.items[0]);
-}
-
-static bool read_field(const Reader *reader, json_t *rung, const char *field)
-{
-    if (starts_with(field, "kernel=")) {
-        json_object_set_new(rung, "counters", counters_of(reader, field + strlen("kernel=")));
-        return true;
-    }
-    return read_figure(reader->session, rung, field, "ms spread gb_per_s tflop_per_s bytes flops");
-}
-
 static json_t *read_broken_rung(const Reader *reader, const char *name, const char *kind)
 {
     if (!experiment_wants_rung(reader->session->experiment, name)) {
@@ -72,42 +49,31 @@ static json_t *read_broken_rung(const Reader *reader, const char *name, const ch
     return json_object_get(reader->broken_rungs, name);
 }
 
+static _Noreturn void refuse_line(const char *line, const char *form)
+{
+    fail(EXIT_BAD_INPUT, "the lesson printed '%s', which is not of the form: %s", line, form);
+}
+
 static json_t *read_rung(const Reader *reader, const char *line)
 {
-    const char *colon = strstr(line, ": ");
-    TextList words = split_text(colon ? format_text("%.*s", (int)(colon - line), line) : line, " ");
-    if (words.count == 4 && text_equals(words.items[2], "broken") &&
-        starts_with(words.items[3], "finding=")) {
-        return read_broken_rung(reader, words.items[1], words.items[3] + strlen("finding="));
+    RungLine rung;
+    if (!rung_line_read(line, !reader->session->backend.is_simulator, &rung)) {
+        refuse_line(line, RUNG_LINE_FORM);
     }
-    bool is_valid =
-        words.count >= 3 && list_has(split_text("ok wrong skipped", " "), words.items[2]);
-    json_t *rung =
-        is_valid ? rung_record(words.items[1], words.items[2], colon ? colon + 2 : NULL) : NULL;
-    for (size_t i = 3; rung && i < words.count; i++) {
-        is_valid &= read_field(reader, rung, words.items[i]);
+    if (rung.finding) {
+        return read_broken_rung(reader, rung.name, rung.finding);
     }
-    if (!rung || !is_valid) {
-        fail(EXIT_BAD_INPUT,
-             "the lesson printed '%s', which is not of the form: rung NAME ok|wrong|skipped "
-             "[ms=T] [spread=S] [gb_per_s=R] [tflop_per_s=R] [bytes=B] [flops=F] [kernel=NAME]"
-             "[: MESSAGE], or: rung NAME broken finding=KIND",
-             line);
+    if (rung.kernel) {
+        json_object_set_new(rung.record, "counters", counters_of(reader, rung.kernel));
     }
-    return rung;
+    return rung.record;
 }
 
 static void read_ceilings(const Session *session, const char *line, json_t *point)
 {
-    TextList words = split_text(line, " ");
-    json_t *ceilings = json_object();
-    for (size_t i = 1; i < words.count; i++) {
-        if (!read_figure(session, ceilings, words.items[i], "gb_per_s tflop_per_s")) {
-            fail(EXIT_BAD_INPUT,
-                 "the lesson printed '%s', which is not of the form: ceilings gb_per_s=R "
-                 "tflop_per_s=R",
-                 line);
-        }
+    json_t *ceilings = ceilings_line_read(line, !session->backend.is_simulator);
+    if (!ceilings) {
+        refuse_line(line, CEILINGS_LINE_FORM);
     }
     if (json_object_size(ceilings)) {
         json_object_set_new(point, "limit", json_pack("{s:o}", "ceilings", ceilings));
@@ -118,11 +84,10 @@ static void read_ceilings(const Session *session, const char *line, json_t *poin
 static void read_output(const Reader *reader, const char *text, json_t *point)
 {
     json_t *rungs = json_array();
+    TextList lines = split_lines(text);
     TextList others = {0};
-    for (const char *start = text; *start;) {
-        int length = (int)strcspn(start, "\n");
-        const char *line = format_text("%.*s", length, start);
-        start += length + (start[length] == '\n');
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *line = lines.items[i];
         if (starts_with(line, "rung ")) {
             json_array_append(rungs, read_rung(reader, line));
         } else if (starts_with(line, "ceilings ")) {
@@ -132,7 +97,7 @@ static void read_output(const Reader *reader, const char *text, json_t *point)
         }
     }
     json_object_set_new(point, "rungs", rungs);
-    json_object_set_new(point, "output", json_string(list_join(others, "")));
+    json_object_set_new(point, "output", json_of_text(list_join(others, "")));
 }
 
 /* A program that dies cannot name the rung that it was in, but the lesson's record lists them. */

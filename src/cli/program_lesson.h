@@ -1,8 +1,5 @@
-/* Lessons with their own main. Each gets its settings as KEY=VALUE arguments, and prints a line
- *
- *     rung NAME ok|wrong|skipped [ms=T] [gb_per_s=R] [tflop_per_s=R] [kernel=NAME]
- *
- * for each rung. docs/writing-a-lesson.md has the whole form. Other lines are shown as they are. */
+/* Lessons with their own main. Each gets its settings as KEY=VALUE arguments, and prints a line for
+ * each rung, as course/rung_lines.h has them. Other lines are shown as they are. */
 #pragma once
 
 #include "cli/session.h"

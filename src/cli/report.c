@@ -197,7 +197,7 @@ void write_report(const Session *session)
     fputs("</body>\n</html>\n", output);
     fclose(output);
 
-    write_file(session->options->report, page);
+    replace_file(session->options->report, page);
     free(page);
     log_message(LOG_INFO, "wrote %s", session->options->report);
 }

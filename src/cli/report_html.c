@@ -55,24 +55,27 @@ static bool is_shown(const Column *column)
 
 static void write_cell(const char *tag, const Column *column, const char *text, FILE *output)
 {
-    if (is_shown(column)) {
-        fprintf(output, "<%s%s>%s</%s>", tag, column->is_numeric ? " class=\"number\"" : "",
-                escaped(text), tag);
-    }
+    fprintf(output, "<%s%s>%s</%s>", tag, column->is_numeric ? " class=\"number\"" : "",
+            escaped(text), tag);
 }
 
 void write_html_table(const Table *table, FILE *output)
 {
+    const Column *shown[MAX_COLUMNS];
+    size_t count = 0;
     fputs("<div class=\"wide\"><table>\n<tr>", output);
-    for (size_t i = 0; i < table->column_count; i++) {
-        write_cell("th", &table->columns[i], table->columns[i].heading, output);
+    for (const Column *column = table->columns; column < table->columns + table->column_count;
+         column++) {
+        if (is_shown(column)) {
+            shown[count++] = column;
+            write_cell("th", column, column->heading, output);
+        }
     }
     for (size_t row = 0; row < table->row_count; row++) {
         fputs("</tr>\n<tr>", output);
-        for (size_t i = 0; i < table->column_count; i++) {
-            const Column *column = &table->columns[i];
-            write_cell("td", column, row < column->cells.count ? column->cells.items[row] : "",
-                       output);
+        for (size_t i = 0; i < count; i++) {
+            TextList cells = shown[i]->cells;
+            write_cell("td", shown[i], row < cells.count ? cells.items[row] : "", output);
         }
     }
     fputs("</tr>\n</table></div>\n", output);

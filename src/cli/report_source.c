@@ -11,29 +11,15 @@
 
 enum { CONTEXT_LINES = 3 };
 
-/* Unlike split_text, it keeps the empty ones. */
 static TextList lines_of_file(const char *path)
 {
-    TextList lines = {0};
-    const char *text = is_file(path) ? read_file(path, NULL) : NULL;
-    while (text && *text) {
-        size_t length = strcspn(text, "\n");
-        bool has_return = length && text[length - 1] == '\r';
-        list_add(&lines, format_text("%.*s", (int)(length - has_return), text));
-        text += length + (text[length] == '\n');
-    }
-    return lines;
-}
-
-static const char *identity_of(const char *path)
-{
-    const char *real = realpath(path, NULL);
-    return real ? real : path;
+    const char *text = is_file(path) ? read_text_file(path) : NULL;
+    return split_lines(text ? text : "");
 }
 
 static Listing *find_listing(Listings listings, const char *path)
 {
-    const char *identity = path ? identity_of(path) : NULL;
+    const char *identity = path ? resolved_path(path) : NULL;
     for (size_t i = 0; identity && i < listings.count; i++) {
         if (text_equals(listings.items[i].identity, identity)) {
             return &listings.items[i];
@@ -55,7 +41,7 @@ static Listing *listing_for(Listings *listings, const char *path)
     free(listings->items);
     listings->items = items;
 
-    const char *identity = identity_of(path);
+    const char *identity = resolved_path(path);
     bool is_ours = starts_with(identity, source_path(""));
     listing = &items[listings->count++];
     *listing = (Listing){.name = is_ours ? identity + strlen(source_path("")) : path,

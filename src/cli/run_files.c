@@ -23,7 +23,7 @@ static void check_source(const char *path)
     if (!is_file(path)) {
         fail(EXIT_BAD_INPUT, "cannot read %s: it is not a file", path);
     }
-    const char *text = read_file(path, NULL);
+    const char *text = source_problem(path) ? NULL : read_text_file(path);
     if (text && strstr(text, "#include \"harness/lesson.h\"")) {
         fail(EXIT_BAD_INPUT, "%s is part of a lesson: run its folder, %s", path, folder_of(path));
     }

@@ -43,7 +43,7 @@ static int run_demonstration(Session *session, Executable executable)
     list_add(&command.arguments, "--demonstrate");
     command.output = scratch_file();
     int status = run_harness(session, command, executable);
-    json_object_set_new(session->results, "output", json_string(read_file(command.output, NULL)));
+    json_object_set_new(session->results, "output", json_of_text(read_file(command.output, NULL)));
     if (status != EXIT_OK) {
         log_message(LOG_ERROR, "the demonstration failed");
     }
@@ -239,7 +239,6 @@ static void keep_record(const Session *session, const LessonInfo *lesson)
     }
     const char *path =
         format_text("%s/records/%s.json", lesson->folder, text_at(session->results, "backend"));
-    make_folders(folder_of(path));
     write_json(path, session->results);
     log_message(LOG_INFO, "wrote %s", path);
 }

@@ -25,7 +25,6 @@ static Counting counting_for(const Options *options)
 
 Session session_begin(const Options *options, const LessonInfo *lesson)
 {
-    check_outputs(options);
     Session session = {
         .options = options, .is_strict = lesson, .has_own_main = !lesson || lesson->is_program};
     session.experiment = experiment_load(lesson, options->overrides, false);
@@ -35,15 +34,17 @@ Session session_begin(const Options *options, const LessonInfo *lesson)
         session.backend = backend_for_lesson(chosen, options->wish, lesson);
     }
     session.experiment = experiment_load(lesson, options->overrides, session.backend.is_simulator);
+    check_outputs(options, session.experiment->log_file);
     session.lesson = lesson;
     session.counting = counting_for(options);
     experiment_start_log(session.experiment, lesson ? lesson->slug : "programs");
     backend_announce(&session.backend);
-    session.results = json_pack(
-        "{s:s, s:s*, s:s, s:s, s:s, s:s, s:I, s:[]}", "version", WARPWISE_VERSION, "lesson",
-        lesson ? lesson->slug : NULL, "backend", session.backend.is_simulator ? "sim" : "gpu",
-        "device", session.backend.device, "arch", backend_arch_name(&session.backend), "toolkit",
-        cuda_toolkit()->version, "seed", (json_int_t)options->seed, "findings");
+    session.results =
+        json_pack("{s:s, s:o*, s:s, s:s, s:s, s:s, s:I, s:[]}", "version", WARPWISE_VERSION,
+                  "lesson", json_of_text(lesson ? lesson->slug : NULL), "backend",
+                  session.backend.is_simulator ? "sim" : "gpu", "device", session.backend.device,
+                  "arch", backend_arch_name(&session.backend), "toolkit", cuda_toolkit()->version,
+                  "seed", (json_int_t)options->seed, "findings");
     if (options->profile) {
         json_object_update_new(session.results, json_pack("{s:[], s:[]}", "kernels", "lines"));
     }
@@ -82,7 +83,7 @@ static TextList simulator_environment(const Session *session, const char *report
 static void collect_report(json_t *results, const char *path)
 {
     const char *text = read_file(path, NULL);
-    TextList lines = split_text(text ? text : "", "\n");
+    TextList lines = split_lines(text ? text : "");
     for (size_t i = 0; i < lines.count; i++) {
         json_t *record = json_loads(lines.items[i], 0, NULL);
         if (!text_at(record, "type")) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
+#include "course/results.h"
 #include "io/reading.h"
 
 #include <signal.h>
@@ -40,9 +41,6 @@ ww_status load_for_inference(Job *job);
 
 /* Adds the members of `more` to the results, and takes it over. */
 void add_results(Job *job, json_t *more);
-
-/* A JSON string of any bytes. */
-json_t *json_of_text(const char *text);
 
 /* train_progress.c */
 typedef struct Watcher {

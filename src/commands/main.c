@@ -4,7 +4,6 @@
 #include "support/files.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 /* A classifier's program has no kernels for it, and is linked without it. */
@@ -68,15 +67,6 @@ ww_status load_for_inference(Job *job)
 void add_results(Job *job, json_t *more)
 {
     json_object_update_new(job->results, more);
-}
-
-json_t *json_of_text(const char *text)
-{
-    Buffer valid = {0};
-    bool is_made = append_as_utf8(&valid, text, strlen(text)) == WW_SUCCESS;
-    json_t *string = json_string(is_made ? valid.data : "");
-    free(valid.data);
-    return string;
 }
 
 static int exit_status_for(ww_status status)

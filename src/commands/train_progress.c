@@ -1,7 +1,6 @@
 /* What a person sees of training, and what is kept for --json and --report. */
 #include "commands/commands.h"
 #include "commands/handover.h"
-#include "course/results.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -2,6 +2,7 @@
 
 #include "course/places.h"
 #include "support/files.h"
+#include "support/output.h"
 
 #include <errno.h>
 #include <string.h>
@@ -200,6 +201,16 @@ static void list_points(Loader *loader)
     }
 }
 
+/* The settings are read more than once, and by more than one process. */
+static Value value_of_config(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISFIFO(status.st_mode)) {
+        fail(EXIT_BAD_INPUT, "--config needs a file, and %s is a pipe", path);
+    }
+    return value_of_file(path);
+}
+
 Experiment *experiment_load(const LessonInfo *lesson, Overrides overrides, bool on_simulator)
 {
     Loader loader = {lesson, allocate(1, sizeof(Experiment)), on_simulator ? "sim" : "gpu"};
@@ -214,7 +225,7 @@ Experiment *experiment_load(const LessonInfo *lesson, Overrides overrides, bool 
     }
     for (size_t i = 0; i < overrides.files.count; i++) {
         loader.layer++;
-        apply_layer(&loader, value_of_file(overrides.files.items[i]), lesson);
+        apply_layer(&loader, value_of_config(overrides.files.items[i]), lesson);
     }
     loader.layer++;
     for (size_t i = 0; i < overrides.assignments.count; i++) {
@@ -226,19 +237,30 @@ Experiment *experiment_load(const LessonInfo *lesson, Overrides overrides, bool 
     return loader.experiment;
 }
 
+/* Nobody has asked for this one, so the run goes on without it if need be. */
+static void start_usual_log(const char *name)
+{
+    const char *folder = format_text("%s/logs", xdg_folder("XDG_STATE_HOME", ".local/state"));
+    const char *path = format_text("%s/%s.log", folder, name);
+    struct stat status;
+    if (stat(path, &status) == 0 && status.st_size > 1 << 20) {
+        rename(path, format_text("%s.old", path));
+    }
+    if (!try_making_folders(folder) || !log_open(path)) {
+        log_message(LOG_WARNING, "cannot write the log %s: %s. XDG_STATE_HOME moves it", path,
+                    strerror(errno));
+    }
+}
+
 void experiment_start_log(const Experiment *experiment, const char *name)
 {
     log_set_level(experiment->log_level);
     const char *path = experiment->log_file;
     if (!*path) {
-        const char *folder = format_text("%s/logs", xdg_folder("XDG_STATE_HOME", ".local/state"));
-        make_folders(folder);
-        path = format_text("%s/%s.log", folder, name);
-        struct stat status;
-        if (stat(path, &status) == 0 && status.st_size > 1 << 20) {
-            rename(path, format_text("%s.old", path));
-        }
+        start_usual_log(name);
+        return;
     }
+    check_output(path, OUTPUT_LOG);
     if (!log_open(path)) {
         fail(EXIT_BAD_INPUT, "cannot write the log %s: %s", path, strerror(errno));
     }

@@ -26,7 +26,7 @@ TextList lesson_folders(void)
 
 static void read_settings(LessonInfo *lesson, Value settings)
 {
-    if (settings.node->kind != YAML_MAP || settings.node->count > MAX_SETTINGS) {
+    if (!value_is_map(settings) || settings.node->count > MAX_SETTINGS) {
         value_fail(settings, "settings must map at most %d names to their limits", MAX_SETTINGS);
     }
     for (size_t i = 0; i < settings.node->count; i++) {

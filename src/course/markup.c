@@ -1,5 +1,6 @@
 #include "course/markup.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct Palette {
@@ -56,19 +57,22 @@ const char *escaped(const char *text)
     if (!text) {
         return "";
     }
+    char *valid = as_utf8(text);
     size_t length = 0;
-    for (const char *c = text; *c; c++) {
+    for (const char *c = valid; *c; c++) {
         length += entity_for(*c) ? strlen(entity_for(*c)) : 1;
     }
     char *result = allocate(length + 1, 1);
-    for (char *end = result; *text; text++) {
-        const char *entity = entity_for(*text);
+    char *end = result;
+    for (const char *c = valid; *c; c++) {
+        const char *entity = entity_for(*c);
         if (entity) {
             end = stpcpy(end, entity);
         } else {
-            *end++ = *text;
+            *end++ = *c;
         }
     }
+    free(valid);
     return result;
 }
 

@@ -3,8 +3,23 @@
 #include "course/figures.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 enum { BAR_WIDTH = 16, SWEEP_COLUMNS = 6 };
+
+json_t *json_of_text(const char *text)
+{
+    char *valid = text ? as_utf8(text) : NULL;
+    json_t *string = json_string(valid);
+    free(valid);
+    return string;
+}
+
+json_t *rung_record(const char *name, const char *status, const char *message)
+{
+    return json_pack("{s:o, s:s, s:o*}", "name", json_of_text(name), "status", status, "message",
+                     json_of_text(message));
+}
 
 void results_add_point(json_t *results, json_t *point)
 {

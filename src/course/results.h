@@ -17,11 +17,11 @@ static inline double number_at(const json_t *object, const char *key)
     return json_number_value(json_object_get(object, key));
 }
 
+/* A JSON string of any bytes. NULL gives NULL. */
+json_t *json_of_text(const char *text);
+
 /* `message` may be NULL. */
-static inline json_t *rung_record(const char *name, const char *status, const char *message)
-{
-    return json_pack("{s:s, s:s, s:s*}", "name", name, "status", status, "message", message);
-}
+json_t *rung_record(const char *name, const char *status, const char *message);
 
 /* The first point becomes the results' own settings and rungs, and the others their sweep. */
 void results_add_point(json_t *results, json_t *point);

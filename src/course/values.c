@@ -18,7 +18,8 @@ void value_fail(Value value, const char *format, ...)
     if (!value.is_from_file) {
         fail(EXIT_BAD_INPUT, "%s: %s", value.source, message);
     }
-    fprintf(stderr, "%s:%d: error: %s\n", value.source, value.node->line, message);
+    char *line = format_text("%s:%d: error: %s", value.source, value.node->line, message);
+    fprintf(stderr, "%s\n", make_printable(line, ""));
     exit(EXIT_BAD_INPUT);
 }
 
@@ -96,9 +97,15 @@ Value value_require(Value map, const char *key)
     return value;
 }
 
+/* As when all the lines under a key are commented out. */
+static bool is_blank(Value value)
+{
+    return value.node->kind == YAML_TEXT && !value.node->text[0];
+}
+
 size_t value_item_count(Value value)
 {
-    if (!value.node) {
+    if (!value.node || is_blank(value)) {
         return 0;
     }
     return value.node->kind == YAML_LIST ? value.node->count : 1;
@@ -109,9 +116,14 @@ Value value_item(Value value, size_t index)
     return value.node->kind == YAML_LIST ? value_child(value, index) : value;
 }
 
+bool value_is_map(Value value)
+{
+    return value.node->kind == YAML_MAP || is_blank(value);
+}
+
 void value_check_keys(Value map, TextList keys)
 {
-    if (map.node->kind != YAML_MAP) {
+    if (!value_is_map(map)) {
         value_fail(map, "%s must hold 'key: value' pairs", map.name);
     }
     for (size_t i = 0; i < map.node->count; i++) {
@@ -159,6 +171,11 @@ int64_t value_integer(Value value, int64_t least, int64_t most)
                    grouped_digits(most), text);
     }
     return number;
+}
+
+uint64_t value_seed(const char *text)
+{
+    return (uint64_t)value_integer(value_of_option("--seed", text), 0, INT64_MAX - 1);
 }
 
 double value_real(Value value, double least, double most)

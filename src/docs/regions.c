@@ -27,7 +27,7 @@ static const char *write_about(TextList words, Page *page, FILE *output)
 
 static const char *write_code(TextList words, Page *page, FILE *output)
 {
-    const char *source = read_file(format_text("%s/%s", page->folder, words.items[1]), NULL);
+    const char *source = read_text_file(format_text("%s/%s", page->folder, words.items[1]));
     if (!source) {
         return format_text("cannot read %s", words.items[1]);
     }
@@ -47,7 +47,7 @@ static const char *write_code(TextList words, Page *page, FILE *output)
 
 static const char *write_text(TextList words, Page *page, FILE *output)
 {
-    const char *text = read_file(format_text("%s/%s", page->folder, words.items[1]), NULL);
+    const char *text = read_text_file(format_text("%s/%s", page->folder, words.items[1]));
     if (!text) {
         return format_text("cannot read %s", words.items[1]);
     }
@@ -66,7 +66,8 @@ static bool keep_rungs(json_t *record, const char *prefix)
 {
     json_t *rungs = json_object_get(record, "rungs");
     for (size_t i = json_array_size(rungs); i > 0; i--) {
-        if (!starts_with(text_at(json_array_get(rungs, i - 1), "name"), prefix)) {
+        const char *name = text_at(json_array_get(rungs, i - 1), "name");
+        if (!name || !starts_with(name, prefix)) {
             json_array_remove(rungs, i - 1);
         }
     }

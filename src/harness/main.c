@@ -3,6 +3,7 @@
 #include "course/results.h"
 #include "harness/harness.h"
 #include "support/files.h"
+#include "support/output.h"
 
 #include <dlfcn.h>
 #include <getopt.h>
@@ -59,8 +60,9 @@ static Arguments read_arguments(int argc, char **argv)
         } else if (option == 's') {
             list_add(&harness.overrides.assignments, optarg);
         } else if (option == 'r') {
-            harness.seed = strtoull(optarg, NULL, 10);
+            harness.seed = value_seed(optarg);
         } else if (option == 'j') {
+            check_output(optarg, OUTPUT_RESULTS);
             arguments.json = optarg;
         } else if (option == 'd') {
             harness.is_judging = true;

@@ -75,7 +75,9 @@ void strings_free(Strings *strings)
 
 static ww_status refuse_size(const char *path, size_t limit)
 {
-    return FILE_ERROR(path, "it holds over %zu MiB, which is the limit", limit >> 20);
+    bool is_small = limit < 1 << 20;
+    return FILE_ERROR(path, "it holds over %zu %s, which is the limit",
+                      limit >> (is_small ? 10 : 20), is_small ? "KiB" : "MiB");
 }
 
 static ww_status read_all(const char *path, gzFile file, size_t limit, Buffer *contents)

@@ -53,6 +53,9 @@ static bool read_key(Reader *reader, const YamlNode *map, YamlNode *entry)
     if (reader->event.type != YAML_SCALAR_EVENT) {
         return refuse(reader, "a key must be a plain name", "");
     }
+    if (map->count > YAML_MAX_KEYS) {
+        return refuse(reader, "a map may have at most 256 keys", "");
+    }
     const char *key = (const char *)reader->event.data.scalar.value;
     if (yaml_tree_find(map, key)) {
         return refuse(reader, "this key is given twice: ", key);

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { YAML_MAX_BYTES = 64 * 1024, YAML_MAX_DEPTH = 16 };
+enum { YAML_MAX_BYTES = 64 * 1024, YAML_MAX_DEPTH = 16, YAML_MAX_KEYS = 256 };
 
 typedef enum YamlKind { YAML_TEXT, YAML_LIST, YAML_MAP } YamlKind;
 

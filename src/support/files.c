@@ -1,5 +1,8 @@
 #include "support/files.h"
 
+#include "io/draft.h"
+#include "io/plain_text.h"
+
 #include <errno.h>
 #include <glob.h>
 #include <libgen.h>
@@ -43,13 +46,41 @@ bool is_same_file(const char *first, const char *second)
            stat(folder_of(second), &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
-void make_folders(const char *path)
+const char *resolved_path(const char *path)
+{
+    const char *real = realpath(path, NULL);
+    const char *folder = real ? NULL : realpath(folder_of(path), NULL);
+    if (folder) {
+        return format_text("%s/%s", folder, name_of(path));
+    }
+    return real ? real : path;
+}
+
+bool is_inside(const char *path, const char *folder)
+{
+    return is_folder(folder) &&
+           starts_with(resolved_path(path), format_text("%s/", resolved_path(folder)));
+}
+
+bool try_making_folders(const char *path)
 {
     if (is_folder(path)) {
-        return;
+        return true;
     }
-    make_folders(folder_of(path));
-    if (mkdir(path, 0777) != 0 && !is_folder(path)) {
+    const char *parent = folder_of(path);
+    if (!text_equals(parent, path) && !try_making_folders(parent)) {
+        return false;
+    }
+    if (mkdir(path, 0777) != 0 && errno != EEXIST) {
+        return false;
+    }
+    errno = ENOTDIR; /* if something else has the name */
+    return is_folder(path);
+}
+
+void make_folders(const char *path)
+{
+    if (!try_making_folders(path)) {
         fail(EXIT_BAD_INPUT, "cannot make the folder %s: %s", path, strerror(errno));
     }
 }
@@ -101,6 +132,29 @@ char *read_file(const char *path, size_t *length)
     return text;
 }
 
+char *read_text_file(const char *path)
+{
+    size_t length = 0;
+    char *text = read_file(path, &length);
+    if (text) {
+        make_text_plain(text, length);
+    }
+    return text;
+}
+
+const char *start_of_file(const char *path, size_t *length)
+{
+    enum { START_BYTES = 4096 };
+    char *start = allocate(START_BYTES + 1, 1);
+    FILE *file = is_file(path) ? fopen(path, "rb") : NULL;
+    *length = 0;
+    if (file) {
+        *length = fread(start, 1, START_BYTES, file);
+        fclose(file);
+    }
+    return start;
+}
+
 void write_file(const char *path, const char *text)
 {
     FILE *file = fopen(path, "w");
@@ -109,30 +163,51 @@ void write_file(const char *path, const char *text)
     }
 }
 
-void replace_file(const char *path, const char *text)
+FILE *own_stream_at(const char *path)
 {
-    const char *draft = format_text("%s.%d", path, (int)getpid());
-    make_folders(folder_of(path));
-    write_file(draft, text);
-    if (rename(draft, path) != 0) {
-        fail(EXIT_BAD_INPUT, "cannot write %s: %s", path, strerror(errno));
+    if (is_same_file(path, "/proc/self/fd/1")) {
+        return stdout;
     }
+    return is_same_file(path, "/proc/self/fd/2") ? stderr : NULL;
 }
 
-void check_writable(const char *path)
+/* A draft takes a file's place by its name in a folder. A scratch file has no name, and the folder
+ * of a file that may be written need not allow a new one. */
+static bool suits_a_draft(const char *path)
 {
-    if (!*path || is_folder(path) || ends_with(path, "/")) {
-        fail(EXIT_BAD_INPUT, "cannot write '%s': it needs the name of a file", path);
+    struct stat status;
+    if (lstat(path, &status) != 0) {
+        return true;
     }
-    if (access(path, W_OK) != 0 && (errno != ENOENT || access(folder_of(path), W_OK | X_OK) != 0)) {
-        fail(EXIT_BAD_INPUT, "cannot write %s: %s", path, strerror(errno));
+    const char *real = realpath(path, NULL);
+    return real && is_file(real) && access(folder_of(real), W_OK) == 0;
+}
+
+void replace_file(const char *path, const char *text)
+{
+    if (own_stream_at(path)) {
+        fputs(text, own_stream_at(path));
+        return;
+    }
+    if (!suits_a_draft(path)) {
+        write_file(path, text);
+        return;
+    }
+    make_folders(folder_of(path));
+    Draft draft;
+    bool is_open = draft_open(&draft, path, true);
+    if (is_open) {
+        fputs(text, draft.file);
+    }
+    if (!is_open || !draft_publish(&draft)) {
+        fail(EXIT_BAD_INPUT, "%s: %s", path, draft.problem);
     }
 }
 
 void write_json(const char *path, const json_t *value)
 {
-    write_file(path,
-               format_text("%s\n", json_dumps(value, JSON_INDENT(1) | JSON_REAL_PRECISION(6))));
+    const char *text = json_dumps(value, JSON_INDENT(1) | JSON_REAL_PRECISION(6));
+    replace_file(path, format_text("%s\n", text));
 }
 
 const char *scratch_file(void)

@@ -2,9 +2,11 @@
 
 #include "support/text.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <time.h>
 
 const char *const log_level_names[LOG_LEVELS] = {"debug", "info", "warning", "error"};
@@ -32,14 +34,22 @@ bool log_open(const char *path)
     return opened;
 }
 
-static void write_to_file(LogLevel level, const char *message)
+/* A message's later lines are indented, so that none can pass for an entry of its own. */
+static void write_to_file(LogLevel level, char *message)
 {
     char date[32];
     struct tm local;
     time_t now = time(NULL);
     strftime(date, sizeof date, "%Y-%m-%d %H:%M:%S", localtime_r(&now, &local));
-    fprintf(file, "%s %-7s %s\n", date, log_level_names[level], message);
-    fflush(file);
+    fprintf(file, "%s %-7s %s\n", date, log_level_names[level], strsep(&message, "\n"));
+    while (message) {
+        fprintf(file, "    %s\n", strsep(&message, "\n"));
+    }
+    if (fflush(file) != 0) {
+        fprintf(stderr, "warpwise: warning: cannot write the log: %s\n", strerror(errno));
+        fclose(file);
+        file = NULL;
+    }
 }
 
 void log_message(LogLevel level, const char *format, ...)

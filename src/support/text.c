@@ -1,5 +1,7 @@
 #include "support/text.h"
 
+#include "io/plain_text.h"
+
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -51,6 +53,20 @@ char *make_printable(char *text, const char *kept)
         }
     }
     return text;
+}
+
+char *as_utf8(const char *text)
+{
+    char *valid = allocate(strlen(text) * strlen(REPLACEMENT_CHARACTER) + 1, 1);
+    char *end = valid;
+    for (size_t left = strlen(text); left > 0;) {
+        size_t broken;
+        size_t length = utf8_valid_length(text, left, &broken);
+        end = stpcpy(mempcpy(end, text, length), broken ? REPLACEMENT_CHARACTER : "");
+        text += length + broken;
+        left -= length + broken;
+    }
+    return valid;
 }
 
 bool text_equals(const char *a, const char *b)
@@ -118,6 +134,15 @@ TextList split_text(const char *text, const char *separators)
         list_add(&parts, part);
     }
     return parts;
+}
+
+TextList split_lines(const char *text)
+{
+    TextList lines = {0};
+    for (char *rest = format_text("%s", text); rest && *rest;) {
+        list_add(&lines, strsep(&rest, "\n"));
+    }
+    return lines;
 }
 
 static size_t least(size_t a, size_t b)

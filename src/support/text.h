@@ -27,6 +27,9 @@ PRINTF_LIKE(1) char *format_text(const char *format, ...);
  * command the terminal. Gives the text back. */
 char *make_printable(char *text, const char *kept);
 
+/* A copy with U+FFFD for bytes that are no character, which neither JSON nor a page can hold. */
+char *as_utf8(const char *text);
+
 bool text_equals(const char *a, const char *b);
 bool starts_with(const char *text, const char *start);
 bool ends_with(const char *text, const char *end);
@@ -42,6 +45,9 @@ void list_add_all(TextList *list, TextList more);
 bool list_has(TextList list, const char *text);
 char *list_join(TextList list, const char *separator);
 TextList split_text(const char *text, const char *separators);
+
+/* Unlike split_text, it keeps the empty ones. */
+TextList split_lines(const char *text);
 
 /* " (did you mean 'x'?)" if one of the choices is a likely slip from `word`; otherwise "". */
 const char *suggestion(const char *word, TextList choices);

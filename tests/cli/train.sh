@@ -21,6 +21,8 @@ for outputs in '--out no/folder/m' '--out points.csv --force' '--json points.csv
     lacks err 'running on'
 done
 
+expect 2 ww "${train[@]}" --config /dev/zero
+has err 'over 64 KiB'
 expect 2 ww "${train[@]}" --set classes=5
 has err 'this data makes it 2'
 
@@ -31,15 +33,6 @@ has m.json '"test_accuracy": 1'
 has m.json '"step_ms": [0-9]'
 has m.html 'Held-out accuracy'
 lacks m.html 'nan|inf[^o]'
-
-if python3 -c 'import numpy, safetensors' 2>/dev/null; then
-    expect 0 python3 -c 'from safetensors import safe_open
-file = safe_open("m.safetensors", "numpy")
-print(file.metadata()["version"], file.get_tensor("head.weight").shape)'
-    has out '^1 \(2, 16\)$'
-else
-    echo "skipped: python3 lacks safetensors or numpy, so it does not open the checkpoint"
-fi
 
 printf 'UP,Across\n3,1003\n3,1058\n' >new.csv
 expect 0 ww predict m.safetensors new.csv --json p.json

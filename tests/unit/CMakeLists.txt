@@ -7,7 +7,7 @@ endfunction()
 
 add_unit_test(yaml common)
 add_unit_test(image image)
-target_sources(test_image PRIVATE pictures.c)
+target_sources(test_image PRIVATE pictures.c "${PROJECT_SOURCE_DIR}/src/io/draft.c")
 # Reading needs no device, so these take only that part of libwarpwise-models.
 file(GLOB data_set_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/models/data/*.c")
 add_library(data_sets OBJECT ${data_set_sources} "${PROJECT_SOURCE_DIR}/src/kernels/last_error.c")
@@ -16,12 +16,20 @@ foreach(name safetensors tokenizer tables dataset)
   add_unit_test(${name} data_sets data image)
 endforeach()
 add_unit_test(log common)
-# It uses the programs' helpers, which never free their text.
-set_tests_properties(unit/log PROPERTIES ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
+add_unit_test(settings common)
+# A bad value ends the program, and the test steps in there.
+target_link_options(test_settings PRIVATE LINKER:--wrap=exit)
+add_unit_test(pages common)
+target_sources(test_pages PRIVATE ../../src/docs/page.c ../../src/docs/quote.c
+               ../../src/docs/regions.c)
+# They use the programs' helpers, which never free their text.
+set_tests_properties(unit/log unit/settings unit/pages
+                     PROPERTIES ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
 
 if(TARGET simulator_core)
   add_unit_test(formats simulator_core)
   add_unit_test(ptx simulator_core)
+  add_unit_test(compiler_output simulator_core project_headers)
 
   set(sample "${PROJECT_SOURCE_DIR}/tests/programs/correct/calls-and-heap.cu")
   add_custom_command(

@@ -41,9 +41,19 @@ TEST(lines_from_several_threads_stay_whole_and_in_order)
     }
 }
 
+TEST(a_message_cannot_forge_an_entry)
+{
+    const char *path = scratch_file();
+    assert_true(log_open(path));
+    log_message(LOG_DEBUG, "the label 'a\n2027-01-01 00:00:00 error   \033[2J'");
+    assert_true(ends_with(read_file(path, NULL), "'a\n    2027-01-01 00:00:00 error   ?[2J'\n"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(lines_from_several_threads_stay_whole_and_in_order)};
+        cmocka_unit_test(lines_from_several_threads_stay_whole_and_in_order),
+        cmocka_unit_test(a_message_cannot_forge_an_entry),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,8 @@
 #include "io/yaml_tree.h"
 #include "unit/unit.h"
 
+#include <stdio.h>
+
 static void assert_reads_block(const char *data, size_t length, int line)
 {
     YamlNode root;
@@ -56,6 +58,11 @@ TEST(refuses_what_is_too_deep_or_too_long)
     assert_refuses(text, 1, "nested");
     text[YAML_MAX_BYTES] = '[';
     assert_refuses(text, 1, "64 KiB");
+    char *end = text;
+    for (int key = 0; key <= YAML_MAX_KEYS; key++) {
+        end += sprintf(end, "key%d: 1\n", key);
+    }
+    assert_refuses(text, YAML_MAX_KEYS + 1, "256 keys");
 }
 
 TEST(survives_damaged_text)

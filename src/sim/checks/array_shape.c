@@ -8,12 +8,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_DEPTH = 8 }; /* of brackets and constants within each other */
+enum { MAX_DEPTH = 8 };    /* of brackets and constants within each other */
+enum { MAX_LOOKUPS = 64 }; /* each goes over the file, and each constant may name many more */
 
 /* Whatever cannot be worked out is NaN. */
 typedef struct Reader {
     const char *source, *at;
-    int depth;
+    int depth, lookups;
 } Reader;
 
 static double read_sum(Reader *reader);
@@ -54,12 +55,14 @@ static bool line_has_behind(const Reader *reader, const char *word)
 }
 
 /* From "NAME = value" or "#define NAME value". */
-static double constant_value(const Reader *user, const char *name, size_t length)
+static double constant_value(Reader *user, const char *name, size_t length)
 {
-    Reader reader = {user->source, user->source, user->depth};
-    while (find_name(&reader, name, length)) {
+    Reader reader = {user->source, user->source, user->depth, user->lookups + 1};
+    while (reader.lookups <= MAX_LOOKUPS && find_name(&reader, name, length)) {
         if (line_has_behind(&reader, "#define") || take(&reader, '=')) {
-            return read_sum(&reader);
+            double value = read_sum(&reader);
+            user->lookups = reader.lookups;
+            return value;
         }
     }
     return NAN;
@@ -176,7 +179,7 @@ ArrayShape array_shape(const Region *region, uint32_t element_bytes, SourceId wh
     char *source = NULL;
     size_t capacity = 0;
     if (getdelim(&source, &capacity, '\0', stream) > 0) {
-        Reader reader = {source, source, 0};
+        Reader reader = {source, source};
         if (find_declaration(&reader, region->name)) {
             shape = read_shape(&reader, region->size, element_bytes);
         }

@@ -1,4 +1,5 @@
 /* The driver API: loading PTX, and linking several texts into one module. */
+#include "ptx/fat_binary.h"
 #include "runtime/driver.h"
 
 #include <stdlib.h>
@@ -22,14 +23,13 @@ static cudaError_t refuse_machine_code(void)
 
 static cudaError_t load_module(Image **module, const char *data)
 {
-    static const char fat_binary_mark[] = "\x50\xed\x55\xba";
     static const char elf_mark[] = "\177ELF";
     REQUIRE(module && data, "is given a null pointer");
     if (strncmp(data, elf_mark, strlen(elf_mark)) == 0) {
         return refuse_machine_code();
     }
     Image *image = image_create();
-    if (strncmp(data, fat_binary_mark, strlen(fat_binary_mark)) == 0) {
+    if (is_fat_binary(data)) {
         image_add_fat_binary(image, data);
     } else if (strcmp(data, linked_mark) == 0) {
         for (const char *text = data + sizeof linked_mark; *text; text += strlen(text) + 1) {
@@ -73,7 +73,7 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned numOpt
 }
 
 /* With a NUL after it, to be released with free(). NULL if it cannot be read. */
-static char *read_whole_file(const char *path)
+static char *read_whole_file(const char *path, size_t *bytes)
 {
     FILE *file = fopen(path, "rb");
     if (!file) {
@@ -83,9 +83,18 @@ static char *read_whole_file(const char *path)
     for (int c = getc(file); c != EOF; c = getc(file)) {
         LIST_PUSH(data, (char)c);
     }
+    *bytes = data.count;
     LIST_PUSH(data, '\0');
     fclose(file);
     return data.items;
+}
+
+static cudaError_t load_file(Image **module, const char *data, size_t bytes)
+{
+    if (is_fat_binary(data) && !fat_binary_is_whole(data, bytes)) {
+        return api_misuse(cudaErrorInvalidKernelImage, "is given a fat binary that is cut short");
+    }
+    return load_module(module, data);
 }
 
 CUresult cuModuleLoad(CUmodule *module, const char *fname)
@@ -94,8 +103,9 @@ CUresult cuModuleLoad(CUmodule *module, const char *fname)
     if (!check_context()) {
         return CUDA_ERROR_INVALID_CONTEXT;
     }
-    char *data = read_whole_file(fname);
-    cudaError_t error = data ? load_module(module, data) : api_error(cudaErrorFileNotFound);
+    size_t bytes = 0;
+    char *data = read_whole_file(fname, &bytes);
+    cudaError_t error = data ? load_file(module, data, bytes) : api_error(cudaErrorFileNotFound);
     free(data);
     return (CUresult)error;
 }
@@ -142,9 +152,10 @@ CUresult cuLinkAddFile(CUlinkState state, CUjitInputType type, const char *path,
 {
     API_LOCK;
     (void)numOptions, (void)options, (void)optionValues;
-    char *data = read_whole_file(path);
+    size_t bytes = 0;
+    char *data = read_whole_file(path, &bytes);
     cudaError_t error =
-        data ? add_input(state, type, data, strlen(data)) : api_error(cudaErrorFileNotFound);
+        data ? add_input(state, type, data, bytes) : api_error(cudaErrorFileNotFound);
     free(data);
     return (CUresult)error;
 }

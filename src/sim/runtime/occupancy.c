@@ -1,50 +1,21 @@
 /* A kernel's resources, and how many of its blocks fit on a multiprocessor. */
 #include "control.h"
+#include "ptx/resources.h"
 #include "runtime/images.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct Resources {
-    int registers;
-    size_t local_bytes; /* spills included */
-} Resources;
-
-/* PTX does not say how many registers ptxas will use, or what it will spill. Its report does, if
- * the build kept one. */
-static Resources reported_resources(const char *name, Resources resources)
-{
-    const char *path = getenv(SIM_ENV_RESOURCES);
-    FILE *report = path ? fopen(path, "r") : NULL;
-    if (!report) {
-        return resources;
-    }
-    char *line = NULL;
-    size_t capacity = 0;
-    bool is_about_kernel = false;
-    while (getline(&line, &capacity, report) >= 0) {
-        const char *entry = strstr(line, "entry function '");
-        const char *used = strstr(line, ": Used ");
-        if (entry) {
-            entry += strlen("entry function '");
-            is_about_kernel =
-                strncmp(entry, name, strlen(name)) == 0 && entry[strlen(name)] == '\'';
-        } else if (is_about_kernel && strstr(line, " bytes stack frame")) {
-            resources.local_bytes = strtoul(line, NULL, 10);
-        } else if (is_about_kernel && used) {
-            resources.registers = (int)strtol(used + strlen(": Used "), NULL, 10);
-            is_about_kernel = false; /* the frames that follow are those of its callees */
-        }
-    }
-    free(line);
-    fclose(report);
-    return resources;
-}
-
 static Resources kernel_resources(const Kernel *kernel)
 {
-    Resources assumed = {.registers = 32, .local_bytes = kernel->function->local_bytes};
-    return reported_resources(kernel->name, assumed);
+    Resources resources = {.registers = 32, .local_bytes = kernel->function->local_bytes};
+    const char *path = getenv(SIM_ENV_RESOURCES);
+    FILE *report = path ? fopen(path, "r") : NULL;
+    if (report) {
+        resources = reported_resources(report, kernel->name, resources);
+        fclose(report);
+    }
+    return resources;
 }
 
 int kernel_registers(Kernel *kernel)

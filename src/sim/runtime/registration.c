@@ -1,11 +1,9 @@
 /* The calls that nvcc puts in every program, to tell the runtime of its kernels and variables. */
+#include "ptx/fat_binary.h"
 #include "runtime/images.h"
 
 #include <assert.h>
-#include <ctype.h>
 #include <fatbinary_section.h>
-#include <stdlib.h>
-#include <string.h>
 
 typedef struct Variable {
     Image *image;
@@ -15,45 +13,11 @@ typedef struct Variable {
 static Arena arena;
 static Table kernels, variables; /* by the address of their stand-ins on the host */
 
-/* Plain PTX, as against its copy for debuggers or the start of a compressed one. */
-static bool is_ptx_text(const char *text, const char *end)
-{
-    const char *c = text;
-    while (c < end && (isspace((unsigned char)*c) || (unsigned char)*c >= ' ')) {
-        c++;
-    }
-    return c < end && *c == '\0' && c[-1] == '\n' && strstr(text, "\n.target sm_");
-}
-
-/* Zero for a card that is later than ours. "sm_90a" runs on sm_90 alone, and is the best for it. */
-static long suitability(const char *text)
-{
-    char *suffix = NULL;
-    long target = strtol(strstr(text, "\n.target sm_") + strlen("\n.target sm_"), &suffix, 10);
-    if (*suffix == 'a') {
-        return target == runtime.card->arch ? 2 * target + 1 : 0;
-    }
-    return target <= runtime.card->arch ? 2 * target : 0;
-}
-
-/* Only the container's length is taken from it: the PTX is found by its first word. */
 void image_add_fat_binary(Image *image, const void *data)
 {
-    const struct {
-        uint32_t magic;
-        uint16_t version, header_bytes;
-        uint64_t body_bytes;
-    } *header = data;
-    const char *end = (const char *)data + header->header_bytes + header->body_bytes;
-    const char *best = NULL;
-    for (const char *c = data; (c = memmem(c, (size_t)(end - c), ".version ", 9)); c++) {
-        if (is_ptx_text(c, end)) {
-            image->is_too_new = true;
-            best = suitability(c) > (best ? suitability(best) : 0) ? c : best;
-        }
-    }
-    if (best) {
-        LIST_PUSH(image->texts, best);
+    const char *text = fat_binary_ptx(data, runtime.card->arch, &image->is_too_new);
+    if (text) {
+        LIST_PUSH(image->texts, text);
     }
 }
 
