@@ -50,7 +50,8 @@ static void attempt(Attempt *attempt, const Exercise *exercise, const char *file
 
 static json_t *with_verdict(json_t *record, const char *verdict, const char *message)
 {
-    json_object_update_new(record, json_pack("{s:s, s:s}", "verdict", verdict, "message", message));
+    json_object_set_new(record, "verdict", json_string(verdict));
+    json_object_set_new(record, "message", json_of_text(message));
     return record;
 }
 
@@ -163,20 +164,27 @@ static void judge_right_answer(const Exercise *exercise, const char *file, const
     }
 }
 
-static json_t *decline(const Exercise *exercise, const char *file, const char *missing)
+static json_t *record_for(const Exercise *exercise, const char *file)
 {
-    const char *message = format_text("the exercise %s", missing);
-    printf("%s: unsupported: %s\n", file, message);
-    json_t *record = json_pack("{s:s, s:o*, s:[]}", "lesson", exercise->lesson.slug, "file",
-                               json_string(file), "findings");
-    return with_verdict(record, "unsupported", message);
+    return json_pack("{s:o, s:o, s:[]}", "lesson", json_of_text(exercise->lesson.slug), "file",
+                     json_of_text(file), "findings");
+}
+
+/* A student chooses a file's name, which must neither command the terminal nor start a line. */
+static void print_verdict(const char *file, const json_t *record)
+{
+    printf("%s: %s: %s\n", make_printable(format_text("%s", file), ""), text_at(record, "verdict"),
+           text_at(record, "message"));
 }
 
 json_t *judge_file(const Exercise *exercise, const char *file, const Options *options)
 {
+    json_t *record = record_for(exercise, file);
     const char *missing = missing_extra(exercise->judge.needs);
     if (missing) {
-        return decline(exercise, file, missing);
+        with_verdict(record, "unsupported", format_text("the exercise %s", missing));
+        print_verdict(file, record);
+        return record;
     }
     /* The outputs are the command's to write, and no option may weaken the checks. */
     Options own = *options;
@@ -190,11 +198,9 @@ json_t *judge_file(const Exercise *exercise, const char *file, const Options *op
     Attempt simulated;
     attempt(&simulated, exercise, file, &own);
     json_t *results = simulated.session.results;
-    json_t *record = json_pack("{s:s, s:o*, s:O}", "lesson", exercise->lesson.slug, "file",
-                               json_string(file), "findings", json_object_get(results, "findings"));
-    json_object_update_missing(record, json_pack("{s:O, s:O}", "backend",
-                                                 json_object_get(results, "backend"), "device",
-                                                 json_object_get(results, "device")));
+    json_object_set(record, "findings", json_object_get(results, "findings"));
+    json_object_set(record, "backend", json_object_get(results, "backend"));
+    json_object_set(record, "device", json_object_get(results, "device"));
     if (options->profile) {
         json_object_set_new(results, "calls", calls_in(results, file));
         print_profile(results);
@@ -207,7 +213,7 @@ json_t *judge_file(const Exercise *exercise, const char *file, const Options *op
     if (is_timed && has_card_for(exercise, options, simulated.session.experiment->device)) {
         time_on_card(exercise, file, own, record);
     }
-    printf("%s: %s: %s\n", file, text_at(record, "verdict"), text_at(record, "message"));
+    print_verdict(file, record);
     json_t *diagnosis = json_object_get(results, "diagnosis");
     if (diagnosis && text_equals(text_at(record, "verdict"), "wrong")) {
         print_diagnosis(diagnosis);
