@@ -17,9 +17,9 @@ template <int PANELS> static constexpr Tiling tiling_of(double slab, double othe
             sizeof(Ring<PANELS>), slab, other};
 }
 
-enum { MAX_PANELS = 3 };
+enum { MAX_PANELS = 4, LEAST_CUT_SLABS = 4 };
 static constexpr Tiling tilings[MAX_PANELS] = {tiling_of<1>(0.2, 1.5), tiling_of<2>(0.43, 3),
-                                               tiling_of<3>(0.77, 5)};
+                                               tiling_of<3>(0.77, 5), tiling_of<4>(0.72, 5)};
 
 bool shape_suits_group(const ww_dense_args *layer, const ww_dense_args *first)
 {
@@ -51,48 +51,88 @@ static int count_tiles(const ww_dense_args *layers, int count, int panels)
 {
     int tiles = 0;
     for (int i = 0; i < count; i++) {
-        tiles += tiles_over(layers[i].outputs, panels) * tiles_over(layers[i].inputs, panels);
+        tiles += tiles_over(layers[i].outputs, panels) *
+                 tiles_over(layers[i].inputs, input_panels(panels));
     }
     return tiles;
 }
 
-/* The parts of `depth` slabs go first. A shorter last part of each tile takes what is left of the
- * card, several to a multiprocessor. */
-static double split_microseconds(int panels, int tiles, int slabs, int depth, int multiprocessors)
+/* Multiprocessors that the last wave of long parts leaves free. */
+static int spare_for(Division division, int multiprocessors)
 {
-    const double second_launch = 3;
-    const double per_quad = 6e-6;
-    Tiling tiling = tilings[panels - 1];
-    double long_part = depth * tiling.slab_microseconds + tiling.other_microseconds;
-    double last_part = slabs % depth * tiling.slab_microseconds + tiling.other_microseconds;
-    int long_parts = slabs / depth * tiles;
-    int waves = (int)ww_ceil_div(long_parts, multiprocessors);
-    double time = waves * long_part;
-    if (slabs % depth) {
-        int spare = waves * multiprocessors - long_parts;
-        double beside = spare ? (double)ww_ceil_div(tiles, spare) * last_part : INFINITY;
-        time += fmin(last_part, fmax(beside - long_part, 0));
-    }
-    double quads = (double)ww_ceil_div(slabs, depth) * tiles * tile_quads_for(panels);
-    return time + (depth < slabs ? second_launch + per_quad * quads : 0);
+    int long_parts = division.slabs / division.part_slabs * division.split_tiles;
+    return (multiprocessors - long_parts % multiprocessors) % multiprocessors;
 }
 
-static GroupPlan cheapest_group_plan(const ww_dense_args *layers, int count)
+static Division divide_work(int tiles, int slabs, int part_slabs, int multiprocessors)
+{
+    Division division = {.slabs = slabs,
+                         .parts = (int)ww_ceil_div(slabs, part_slabs),
+                         .part_slabs = part_slabs,
+                         .cuts = 1};
+    division.split_tiles = division.parts > 1 ? tiles % multiprocessors : 0;
+    division.whole_tiles = tiles - division.split_tiles;
+    int spare = spare_for(division, multiprocessors);
+    if (spare && division.split_tiles > spare && division.split_tiles % spare) {
+        division.cut_tiles = division.split_tiles % spare;
+        int most = slabs % part_slabs / LEAST_CUT_SLABS;
+        division.cuts = (int)ww_max(ww_min(spare / division.cut_tiles, most), 1);
+    }
+    return division;
+}
+
+static int count_pieces(Division division)
+{
+    return piece_of(division, division.split_tiles, division.parts + division.cuts - 2);
+}
+
+static double microseconds_for(Division division, int panels, int multiprocessors)
+{
+    const double second_launch = 3;
+    const double per_quad = 3e-6;
+    auto block_time = [&](int64_t slabs) {
+        return (double)slabs * tilings[panels - 1].slab_microseconds +
+               tilings[panels - 1].other_microseconds;
+    };
+    int whole_waves = (int)ww_ceil_div(division.whole_tiles, multiprocessors);
+    double time = whole_waves * block_time(division.slabs);
+    if (division.split_tiles == 0) {
+        return time;
+    }
+    int long_parts = division.slabs / division.part_slabs * division.split_tiles;
+    time += (double)ww_ceil_div(long_parts, multiprocessors) * block_time(division.part_slabs);
+    if (int last_slabs = division.slabs % division.part_slabs) {
+        int spare = spare_for(division, multiprocessors);
+        int rounds = spare ? division.split_tiles / spare : 0;
+        double beside = spare ? rounds * block_time(last_slabs) : INFINITY;
+        if (spare && division.split_tiles % spare) {
+            beside += block_time(ww_ceil_div(last_slabs, division.cuts));
+        }
+        time += fmin(block_time(last_slabs), fmax(beside - block_time(division.part_slabs), 0));
+    }
+    return time + second_launch + per_quad * count_pieces(division) * tile_quads_for(panels);
+}
+
+static int count_slabs(const ww_dense_args *layers)
+{
+    return (int)ww_ceil_div(layers->rows, PANEL_ROWS);
+}
+
+GroupPlan cheapest_group_plan(const ww_dense_args *layers, int count)
 {
     int multiprocessors = ww_current_device().multiprocessors;
-    int slabs = (int)ww_ceil_div(layers->rows, PANEL_ROWS);
+    int slabs = count_slabs(layers);
     GroupPlan best = {1, slabs};
     double best_time = INFINITY;
     for (int panels = 1; panels <= MAX_PANELS; panels++) {
         int tiles = count_tiles(layers, count, panels);
-        int waves = tiles / multiprocessors;
         int rest = tiles % multiprocessors;
-        double whole = waves * split_microseconds(panels, 1, slabs, slabs, multiprocessors);
         /* At most two waves of parts, which bounds the workspace. */
         for (int depth = slabs;
              depth > 0 && ww_ceil_div(slabs, depth) * rest <= 2 * multiprocessors;
-             depth -= 1 + depth / 32) {
-            double time = whole + split_microseconds(panels, rest, slabs, depth, multiprocessors);
+             depth -= 1 + depth / 128) {
+            Division division = divide_work(tiles, slabs, depth, multiprocessors);
+            double time = microseconds_for(division, panels, multiprocessors);
             if (time < best_time) {
                 best_time = time;
                 best = {panels, depth};
@@ -102,24 +142,18 @@ static GroupPlan cheapest_group_plan(const ww_dense_args *layers, int count)
     return best;
 }
 
-/* All but the layers and the workspace. */
-static Group divide_work(const ww_dense_args *layers, int count, GroupPlan plan)
+static Division division_for(const ww_dense_args *layers, int count, GroupPlan plan)
 {
-    int tiles = count_tiles(layers, count, plan.panels);
-    Group group = {.slabs = (int)ww_ceil_div(layers->rows, PANEL_ROWS),
-                   .part_slabs = plan.part_slabs};
-    group.parts = (int)ww_ceil_div(group.slabs, plan.part_slabs);
-    group.split_tiles = group.parts > 1 ? tiles % ww_current_device().multiprocessors : 0;
-    group.whole_tiles = tiles - group.split_tiles;
-    return group;
+    return divide_work(count_tiles(layers, count, plan.panels), count_slabs(layers),
+                       plan.part_slabs, ww_current_device().multiprocessors);
 }
 
 size_t group_workspace_bytes(const ww_dense_args *layers, int count, GroupPlan plan)
 {
     plan = plan.panels ? plan : cheapest_group_plan(layers, count);
-    Group group = divide_work(layers, count, plan);
-    size_t quads = (size_t)group.split_tiles * group.parts * tile_quads_for(plan.panels);
-    return quads ? (quads + 1) * sizeof(float4) : 0; /* with room to align them */
+    Division division = division_for(layers, count, plan);
+    size_t quads = (size_t)count_pieces(division) * tile_quads_for(plan.panels);
+    return quads ? quads * sizeof(float4) + LINE_BYTES : 0; /* with room to align them */
 }
 
 static ww_status map_rows(const ww_dense_args *args, const void *data, int64_t columns,
@@ -136,7 +170,7 @@ static ww_status describe_layer(const ww_dense_args *args, int panels, Layer *la
               .outputs = (int)args->outputs,
               .inputs = (int)args->inputs,
               .tiles_down = tiles_over(args->outputs, panels),
-              .tiles_across = tiles_over(args->inputs, panels),
+              .tiles_across = tiles_over(args->inputs, input_panels(panels)),
               .weight_is_transposed = args->weight_is_transposed,
               .accumulate = args->accumulate};
     WW_TRY(map_rows(args, args->grad_output, args->outputs, &layer->grad_output));
@@ -147,22 +181,23 @@ ww_status launch_group(const ww_dense_args *layers, int count, GroupPlan plan, v
                        ww_stream stream)
 {
     plan = plan.panels ? plan : cheapest_group_plan(layers, count);
-    Group group = divide_work(layers, count, plan);
-    group.part_sums = (float4 *)round_up((int64_t)workspace, sizeof(float4));
+    Division division = division_for(layers, count, plan);
+    Group group = {.division = division,
+                   .part_sums = (float4 *)round_up((int64_t)workspace, LINE_BYTES)};
     for (int i = 0; i < count; i++) {
         WW_TRY(describe_layer(&layers[i], plan.panels, &group.layers[i]));
     }
     Tiling tiling = tilings[plan.panels - 1];
-    unsigned blocks = group.whole_tiles + group.split_tiles * group.parts;
+    unsigned blocks = division.whole_tiles + count_pieces(division);
     unsigned threads = plan.panels * WARPGROUP_THREADS + WARP_LANES;
     Launch launch = {OPERATION, blocks, threads, tiling.shared_bytes, stream, true};
     WW_TRY(launch_kernel(launch, layers->type == WW_F16 ? tiling.f16_kernel : tiling.bf16_kernel,
                          group));
-    if (group.split_tiles == 0) {
+    if (division.split_tiles == 0) {
         return WW_SUCCESS;
     }
     dim3 grid((unsigned)ww_ceil_div(tile_quads_for(plan.panels), ADDING_THREADS),
-              group.split_tiles);
+              division.split_tiles);
     return launch_kernel({OPERATION, grid, ADDING_THREADS, 0, stream, true}, add_group_parts, group,
                          plan.panels);
 }

@@ -11,13 +11,14 @@ enum { MAX_GROUP_LAYERS = 8 };
 
 /* A plan of zeros leaves the choice to the library. Others are for tests and tuning. */
 typedef struct GroupPlan {
-    int panels;     /* of 64, along each side of a tile: 1 to 3 */
+    int panels;     /* of 64 outputs, in a tile: 1 to 4 */
     int part_slabs; /* of 64 examples, in each part of a tile that is split */
 } GroupPlan;
 
 bool shape_suits_group(const ww_dense_args *layer, const ww_dense_args *first);
 bool pointers_suit_group(const ww_dense_args *layers, int count);
 
+GroupPlan cheapest_group_plan(const ww_dense_args *layers, int count);
 size_t group_workspace_bytes(const ww_dense_args *layers, int count, GroupPlan plan);
 ww_status launch_group(const ww_dense_args *layers, int count, GroupPlan plan, void *workspace,
                        ww_stream stream);

@@ -1,5 +1,5 @@
-/* dW = dZ^T X for a group of layers. A block works out one square tile, with a warpgroup for each
- * 64 outputs and one more warp that has TMA fill a ring of stages.
+/* dW = dZ^T X for a group of layers. A block works out one tile, with a warpgroup for each 64
+ * outputs and one more warp that has TMA fill a ring of stages.
  *
  * X is given 8 more columns, all ones. Their products are the column sums of dZ, so the tensor
  * cores make the bias's gradient too. */
@@ -9,7 +9,7 @@
 #include "kernels/matmul_wgmma_panel.cuh"
 #include "kernels/stage_ring.cuh"
 
-enum { STAGES = 4, ADDING_THREADS = 256 };
+enum { STAGES = 4, ADDING_THREADS = 256, PARTS_IN_FLIGHT = 4 };
 
 typedef struct Layer {
     CUtensorMap grad_output, input;
@@ -20,17 +20,70 @@ typedef struct Layer {
 } Layer;
 
 /* The first tiles make full waves of the card. Each of the others is split along the examples, so
- * that they fill it too, and leaves its parts in the workspace. */
+ * that they fill it too, and leaves its parts in the workspace. The short last parts follow each
+ * other on the multiprocessors that the long ones leave free. There may be too few for their last
+ * round, so those are cut again. With 5 multiprocessors:
+ *
+ *     | long part of tile A          |      Blocks that run side by side are at the same
+ *     | long part of tile B          |      examples, and so find each other's rows in L2.
+ *     | long part of tile C          |
+ *     | last part of A     | cut of C|
+ *     | last part of B     | cut of C|                                                       */
+typedef struct Division {
+    int slabs, whole_tiles, split_tiles;
+    int parts, part_slabs;
+    int cut_tiles, cuts;
+} Division;
+
 typedef struct Group {
     Layer layers[MAX_GROUP_LAYERS];
-    int slabs, whole_tiles, split_tiles, parts, part_slabs;
+    Division division;
     float4 *part_sums;
 } Group;
+
+/* What one block multiplies. */
+typedef struct Stint {
+    int tile, first_slab, slabs;
+} Stint;
+
+/* The workspace holds the first part of every split tile, then the second, and at last the cuts. */
+__host__ __device__ inline int piece_of(Division division, int split_tile, int part)
+{
+    int cut = max(part - (division.parts - 1), 0);
+    return (part - cut) * division.split_tiles + cut * division.cut_tiles + split_tile;
+}
+
+__device__ inline bool is_cut(Division division, int split_tile)
+{
+    return split_tile >= division.split_tiles - division.cut_tiles;
+}
+
+__device__ inline Stint stint_of(Division division, int piece)
+{
+    int part = min(piece / division.split_tiles, division.parts - 1);
+    int tile = piece - part * division.split_tiles;
+    int first = part * division.part_slabs;
+    int slabs = min(division.part_slabs, division.slabs - first);
+    if (part < division.parts - 1 || !is_cut(division, tile)) {
+        return {division.whole_tiles + tile, first, slabs};
+    }
+    int cut = (tile - (division.split_tiles - division.cut_tiles)) / division.cut_tiles;
+    int start = cut * slabs / division.cuts;
+    return {division.whole_tiles + tile - cut * division.cut_tiles, first + start,
+            (cut + 1) * slabs / division.cuts - start};
+}
+
+/* A tile has `panels` of 64 outputs. It is square, except that 256 x 128 is all the sums that fit.
+ */
+__host__ __device__ constexpr int input_panels(int panels)
+{
+    return panels == 4 ? 2 : panels;
+}
 
 /* A thread holds a quad of sums, 2 x 2, for each 8 columns of the tile, and one for the ones. */
 __host__ __device__ constexpr int quads_for(int panels)
 {
-    return panels * PANEL_ROWS / 8 + 1;
+    return input_panels(panels) * PANEL_ROWS / 8 + 1;
 }
 
 __host__ __device__ constexpr int tile_quads_for(int panels)
@@ -53,7 +106,7 @@ __device__ inline Tile tile_at(const Group &group, int index, int panels)
     bool is_tall = layer->tiles_down > layer->tiles_across;
     int row = is_tall ? index / layer->tiles_across : index % layer->tiles_down;
     int column = is_tall ? index % layer->tiles_across : index / layer->tiles_down;
-    return {layer, row * panels * PANEL_ROWS, column * panels * PANEL_ROWS};
+    return {layer, row * panels * PANEL_ROWS, column * input_panels(panels) * PANEL_ROWS};
 }
 
 __device__ inline void store_gradient(const Layer *layer, float *to, float sum)
@@ -89,7 +142,7 @@ __device__ inline void store_quad(Tile tile, int panels, int thread, int quad, c
 
 template <int PANELS> struct Ring {
     struct {
-        Panel grad_output[PANELS], input[PANELS], ones;
+        Panel grad_output[PANELS], input[input_panels(PANELS)], ones;
     } stages[STAGES];
     StageRing<STAGES> barriers;
 };
@@ -111,18 +164,20 @@ template <Format FORMAT, int PANELS> __device__ void set_up_ring(Ring<PANELS> *r
     __syncthreads();
 }
 
-template <int PANELS>
-__device__ void fill_ring(Ring<PANELS> *ring, Tile tile, int first_slab, int slabs)
+template <int PANELS> __device__ void fill_ring(Ring<PANELS> *ring, Tile tile, Stint stint)
 {
-    for (int slab = 0; slab < slabs; slab++) {
+    const unsigned bytes = (PANELS + input_panels(PANELS)) * PANEL_BYTES;
+    for (int slab = 0; slab < stint.slabs; slab++) {
         auto *stage = &ring->stages[slab % STAGES];
-        Mbarrier *filled = ring->barriers.claim(turn_after(slab, STAGES), 2 * PANELS * PANEL_BYTES);
-        int example = (first_slab + slab) * PANEL_ROWS;
+        Mbarrier *filled = ring->barriers.claim(turn_after(slab, STAGES), bytes);
+        int example = (stint.first_slab + slab) * PANEL_ROWS;
         for (int panel = 0; panel < PANELS; panel++) {
             tma_load(&stage->grad_output[panel], &tile.layer->grad_output,
                      Place{tile.output + panel * PANEL_ROWS, example, 0}, filled);
-            tma_load(&stage->input[panel], &tile.layer->input,
-                     Place{tile.input + panel * PANEL_ROWS, example, 0}, filled);
+            if (panel < input_panels(PANELS)) {
+                tma_load(&stage->input[panel], &tile.layer->input,
+                         Place{tile.input + panel * PANEL_ROWS, example, 0}, filled);
+            }
         }
     }
 }
@@ -163,27 +218,27 @@ __global__ void __launch_bounds__(PANELS *WARPGROUP_THREADS + WARP_LANES, 1)
     int thread = (int)threadIdx.x;
     /* The shuffle shows the compiler that this is the same in every lane. */
     int warpgroup = __shfl_sync(0xffffffff, thread / WARPGROUP_THREADS, 0);
-    int index = (int)blockIdx.x;
-    int piece = index - group.whole_tiles; /* negative for a whole tile */
-    int first_slab = 0;
-    int slabs = group.slabs;
+    int piece = (int)blockIdx.x - group.division.whole_tiles; /* negative for a whole tile */
+    Stint stint = {(int)blockIdx.x, 0, group.division.slabs};
     if (piece >= 0) {
-        index = group.whole_tiles + piece % group.split_tiles;
-        first_slab = piece / group.split_tiles * group.part_slabs;
-        slabs = min(group.part_slabs, group.slabs - first_slab);
+        stint = stint_of(group.division, piece);
     }
-    Tile tile = tile_at(group, index, PANELS);
+    Tile tile = tile_at(group, stint.tile, PANELS);
+    if (thread == PANELS * WARPGROUP_THREADS) {
+        prefetch_tensor_map(&tile.layer->grad_output);
+        prefetch_tensor_map(&tile.layer->input);
+    }
     set_up_ring<FORMAT>(ring);
     wait_for_previous_kernel();
     allow_next_kernel();
     if (warpgroup == PANELS) {
-        if (thread % WARP_LANES == 0) {
-            fill_ring(ring, tile, first_slab, slabs);
+        if (is_elected()) {
+            fill_ring(ring, tile, stint);
         }
         return;
     }
     float sums[4 * quads_for(PANELS)];
-    multiply_slabs<FORMAT>(ring, warpgroup, slabs, sums);
+    multiply_slabs<FORMAT>(ring, warpgroup, stint.slabs, sums);
 #pragma unroll
     for (int quad = 0; quad < quads_for(PANELS); quad++) {
         const float *own = &sums[4 * quad];
@@ -199,26 +254,39 @@ __global__ void __launch_bounds__(PANELS *WARPGROUP_THREADS + WARP_LANES, 1)
 }
 
 /* A thread adds up one quad of the split tile blockIdx.y, in an order that never changes. */
-static __global__ void __launch_bounds__(ADDING_THREADS)
+static __global__ void __launch_bounds__(ADDING_THREADS, 8)
     add_group_parts(const __grid_constant__ Group group, int panels)
 {
+    Division division = group.division;
     int index = (int)(blockIdx.x * ADDING_THREADS + threadIdx.x);
-    Tile tile = tile_at(group, group.whole_tiles + (int)blockIdx.y, panels);
+    int split_tile = (int)blockIdx.y;
+    int parts = division.parts + (is_cut(division, split_tile) ? division.cuts - 1 : 0);
     wait_for_previous_kernel();
     allow_next_kernel();
     if (index >= tile_quads_for(panels)) {
         return;
     }
     float sums[4] = {};
-#pragma unroll 4
-    for (int64_t part = 0; part < group.parts; part++) {
-        int64_t piece = part * group.split_tiles + blockIdx.y;
-        float4 quad = group.part_sums[piece * tile_quads_for(panels) + index];
-        sums[0] += quad.x;
-        sums[1] += quad.y;
-        sums[2] += quad.z;
-        sums[3] += quad.w;
+#pragma unroll 1
+    for (int first = 0; first < parts; first += PARTS_IN_FLIGHT) {
+        float4 quads[PARTS_IN_FLIGHT] = {};
+#pragma unroll
+        for (int i = 0; i < PARTS_IN_FLIGHT; i++) {
+            if (first + i < parts) {
+                quads[i] = group.part_sums[piece_of(division, split_tile, first + i) *
+                                               tile_quads_for(panels) +
+                                           index];
+            }
+        }
+#pragma unroll
+        for (int i = 0; i < PARTS_IN_FLIGHT; i++) {
+            sums[0] += quads[i].x;
+            sums[1] += quads[i].y;
+            sums[2] += quads[i].z;
+            sums[3] += quads[i].w;
+        }
     }
     int threads = panels * WARPGROUP_THREADS;
+    Tile tile = tile_at(group, division.whole_tiles + split_tile, panels);
     store_quad(tile, panels, index % threads, index / threads, sums);
 }

@@ -265,16 +265,30 @@ static void takes_the_gradients_of_several_layers(void **state)
     assert_refused(ww_dense_gradients(NULL, -1, NULL, 0, NULL), "count");
 }
 
+static void skip_without_groups(const ww_dense_args *shape)
+{
+    if (!shape_suits_group(shape, shape)) {
+        print_message("only Hopper has these kernels\n");
+        skip();
+    }
+}
+
+static void check_plan(Group *group, GroupPlan plan)
+{
+    size_t bytes = group_workspace_bytes(group->args, group->count, plan);
+    Array workspace = array_of_nan(WW_F32, (int64_t)(bytes / sizeof(float)), 1);
+    assert_int_equal(launch_group(group->args, group->count, plan, workspace.device, NULL),
+                     WW_SUCCESS);
+    check_group(group, &workspace);
+}
+
 /* Left to itself, the library chooses these only for sizes that the simulator is too slow for. */
 static void takes_every_plan_for_a_group(void **state)
 {
     (void)state;
     ww_dense_args shape = {.type = WW_BF16, .rows = 300, .inputs = 200, .outputs = 72};
-    if (!shape_suits_group(&shape, &shape)) {
-        print_message("only Hopper has these kernels\n");
-        skip();
-    }
-    const GroupPlan plans[] = {{2, 5}, {3, 5}, {2, 3}, {3, 2}, {1, 1}};
+    skip_without_groups(&shape);
+    const GroupPlan plans[] = {{2, 5}, {3, 5}, {4, 5}, {2, 3}, {3, 2}, {4, 3}, {1, 1}};
     for (size_t i = 0; i < sizeof plans / sizeof plans[0]; i++) {
         Group group = {0};
         if (plans[i].panels == 1) { /* a wave of whole tiles comes before the split ones */
@@ -282,12 +296,20 @@ static void takes_every_plan_for_a_group(void **state)
         }
         add_to_group(&group, shape, 0);
         add_to_group(&group, (ww_dense_args){shape.type, shape.rows, 16, 200}, 0);
-        size_t bytes = group_workspace_bytes(group.args, group.count, plans[i]);
-        Array workspace = array_of_nan(WW_F32, (int64_t)(bytes / sizeof(float)), 1);
-        assert_int_equal(launch_group(group.args, group.count, plans[i], workspace.device, NULL),
-                         WW_SUCCESS);
-        check_group(&group, &workspace);
+        check_plan(&group, plans[i]);
     }
+}
+
+/* With 132 multiprocessors, 92 tiles leave 40 free for their last parts. The third round has 12. */
+static void cuts_the_last_round_of_parts(void **state)
+{
+    (void)state;
+    ww_dense_args shape = {.type = WW_BF16, .rows = 1030, .inputs = 8, .outputs = 5400};
+    skip_without_groups(&shape);
+    Group group = {0};
+    add_to_group(&group, shape, 0);
+    add_to_group(&group, (ww_dense_args){shape.type, shape.rows, 400, 8}, 0);
+    check_plan(&group, (GroupPlan){1, 9});
 }
 
 static void repeats_to_the_bit(void **state)
@@ -381,6 +403,7 @@ int main(void)
         cmocka_unit_test(takes_empty_single_and_long_batches),
         cmocka_unit_test(takes_the_gradients_of_several_layers),
         cmocka_unit_test(takes_every_plan_for_a_group),
+        cmocka_unit_test(cuts_the_last_round_of_parts),
         cmocka_unit_test(repeats_to_the_bit),
         cmocka_unit_test(has_the_gradients_of_finite_differences),
         cmocka_unit_test(names_a_bad_argument),
