@@ -54,9 +54,14 @@ typedef struct ww_embedding_args {
      * are set to zero, which for a large vocabulary is most of the work.
      */
     bool accumulate;
+    /** The same for `grad_table` alone, say because a head that shares the table came first. */
+    bool accumulate_table;
 } ww_embedding_args;
 
-/** The scratch memory of the backward pass: 16 bytes a token, and about half a byte an element. */
+/**
+ * The scratch memory of the backward pass: 16 bytes a token, and about half a byte an element. A
+ * small vocabulary may take more, up to 8 MiB.
+ */
 WW_API size_t ww_embedding_workspace_bytes(const ww_embedding_args *args);
 
 /**
@@ -68,7 +73,7 @@ WW_API ww_status ww_embedding_forward(const ww_embedding_args *args, void *works
 
 /**
  * Adds up the rows of `grad_output` that belong to each id and to each position, in an order that
- * the ids alone decide. It reads neither table.
+ * the ids and the sizes alone decide. It reads neither table.
  *
  * @param workspace At least ww_embedding_workspace_bytes() of device memory, aligned for a float.
  */

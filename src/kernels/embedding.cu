@@ -1,6 +1,8 @@
 /* Embeddings: the checks, and the launches of the kernels in embedding_*.cuh. */
 #include "kernels/embedding_gather.cuh"
 #include "kernels/embedding_scatter.cuh"
+#include "kernels/embedding_tally.cuh"
+#include "kernels/embedding_tuning.h"
 
 #include <algorithm>
 #include <math.h>
@@ -52,6 +54,7 @@ static ww_status check_settings(const char *operation, const ww_embedding_args *
     }
     *filled = *args;
     filled->scale = args->scale ? args->scale : 1;
+    filled->accumulate_table |= args->accumulate;
     filled->sequence = args->sequence ? args->sequence : std::max(args->tokens, (int64_t)1);
     if (args->positions != WW_LEARNED_POSITIONS) {
         filled->position_rows = 0;
@@ -105,14 +108,35 @@ static int64_t part_floats(const ww_embedding_args *args)
     return ww_ceil_div(args->tokens, CHUNK) * args->width;
 }
 
-/* Room to align it, two lists of keys, the heads and the tails. */
+/* It has no spans if sorting is quicker: each range of words goes through all the tokens again. The
+ * card has no say in this, so that every card adds in the same order. */
+static Tally plan_tally(const ww_embedding_args *args)
+{
+    const int64_t blocks_at_once = 256;
+    const int64_t most_ranges = 3;
+    Tally tally = {(int)ww_ceil_div(args->vocabulary, TALLY_WORDS),
+                   (int)ww_ceil_div(args->width, TALLY_COLUMNS)};
+    int64_t tiles = ww_ceil_div(args->tokens, TALLY_TILE);
+    int64_t blocks = (int64_t)tally.ranges * tally.slices;
+    if (tiles == 0 || blocks == 0 || tally.ranges > most_ranges) {
+        return {};
+    }
+    int64_t span_tiles = ww_ceil_div(tiles, ww_max(blocks_at_once / blocks, 1));
+    tally.spans = (int)ww_ceil_div(tiles, span_tiles);
+    tally.span_tokens = (int)span_tiles * TALLY_TILE;
+    return tally;
+}
+
+/* Room to align it. Then the spans' tables, or two lists of keys, the heads and the tails. */
 size_t ww_embedding_workspace_bytes(const ww_embedding_args *args)
 {
     if (check_shape(__func__, args) != WW_SUCCESS || args->tokens == 0) {
         return 0;
     }
-    return VECTOR_BYTES + 2 * (size_t)args->tokens * sizeof(Key) +
-           2 * (size_t)part_floats(args) * sizeof(float);
+    int spans = plan_tally(args).spans;
+    size_t for_tally = spans > 1 ? spans * args->vocabulary * args->width * sizeof(float) : 0;
+    size_t for_sort = 2 * args->tokens * sizeof(Key) + 2 * part_floats(args) * sizeof(float);
+    return VECTOR_BYTES + std::max(for_tally, for_sort);
 }
 
 template <int N>
@@ -145,66 +169,109 @@ static ww_status launch_table_sums(const char *operation, const ww_embedding_arg
     return launch_kernel(join, join_chunks<N>, scatter);
 }
 
-template <typename T, int N>
-static ww_status launch_sums(const char *operation, const ww_embedding_args *args, Key *room,
-                             ww_stream stream)
+/* Warps to share `rows` among, for sum_rows. */
+static dim3 block_to_sum(int64_t rows)
 {
+    return dim3(WARP_LANES, (unsigned)ww_min(rows / (2 * ROWS_IN_FLIGHT) + 1, SUM_WARPS));
+}
+
+/* It may start early only behind one of this operation's own kernels, since it never waits. */
+template <typename T, int N>
+static ww_status launch_position_sums(const char *operation, const ww_embedding_args *args,
+                                      bool starts_early, ww_stream stream)
+{
+    if (!args->grad_position_table || !args->position_rows) {
+        return WW_SUCCESS;
+    }
+    int slices = (int)ww_ceil_div(args->width, WARP_LANES * N);
+    dim3 block = block_to_sum(ww_ceil_div(args->tokens, args->sequence));
+    unsigned blocks = (unsigned)(args->position_rows * slices);
+    Launch launch = {operation, blocks, block, 0, stream, starts_early};
+    return launch_kernel(launch, sum_positions<T, N>, *args, slices);
+}
+
+template <typename T, int N>
+static ww_status launch_tally(const char *operation, const ww_embedding_args *args, Tally tally,
+                              ww_stream stream)
+{
+    dim3 grid(tally.slices, tally.ranges, tally.spans);
+    Launch spans = {operation, grid, TALLY_THREADS, 0, stream, true};
+    WW_TRY(launch_kernel(spans, tally_spans<T, N>, *args, tally));
+    WW_TRY((launch_position_sums<T, N>(operation, args, true, stream)));
+    if (tally.spans == 1) {
+        return WW_SUCCESS;
+    }
+    unsigned blocks = (unsigned)ww_ceil_div(args->vocabulary * args->width, WARP_LANES * N);
+    Launch adding = {operation, blocks, block_to_sum(tally.spans), 0, stream, true};
+    return launch_kernel(adding, add_spans<N>, *args, tally);
+}
+
+template <typename T, int N>
+static ww_status launch_sums(const char *operation, const ww_embedding_args *args, bool may_tally,
+                             Key *room, ww_stream stream)
+{
+    bool has_table = args->grad_table && args->vocabulary;
+    Tally tally = plan_tally(args);
+    if (has_table && may_tally && tally.spans) {
+        tally.span_tables = (float *)room;
+        return launch_tally<T, N>(operation, args, tally, stream);
+    }
     Scatter scatter = {.tokens = (int)args->tokens,
                        .width = (int)args->width,
                        .slices = (int)ww_ceil_div(args->width, WARP_LANES * N),
                        .grad_table = args->grad_table,
                        .scale = args->scale,
-                       .accumulate = args->accumulate};
-    bool has_table = args->grad_table && args->vocabulary;
+                       .accumulate = args->accumulate_table};
     bool sorts = has_table && args->tokens;
     if (sorts) {
         scatter.heads = (float *)(room + 2 * args->tokens);
         scatter.tails = scatter.heads + part_floats(args);
         WW_TRY(launch_sort(operation, args, room, &scatter.keys, stream));
     }
-    if (has_table && !args->accumulate) {
+    if (has_table && !args->accumulate_table) {
         WW_TRY(launch_clear_rows<N>(operation, args, stream));
     }
-    if (args->grad_position_table && args->position_rows) {
-        int64_t sequences = ww_ceil_div(args->tokens, args->sequence);
-        int64_t warps = std::min(sequences / (2 * ROWS_IN_FLIGHT) + 1, (int64_t)SUM_WARPS);
-        unsigned blocks = (unsigned)(args->position_rows * scatter.slices);
-        Launch launch = {operation, blocks, dim3(WARP_LANES, (unsigned)warps), 0, stream, sorts};
-        WW_TRY(launch_kernel(launch, sum_positions<T, N>, *args, scatter.slices));
-    }
+    WW_TRY((launch_position_sums<T, N>(operation, args, sorts, stream)));
     return sorts ? launch_table_sums<T, N>(operation, args, scatter, stream) : WW_SUCCESS;
 }
 
 template <typename T>
-static ww_status launch_backward(const char *operation, const ww_embedding_args *args, Key *room,
-                                 ww_stream stream)
+static ww_status launch_backward(const char *operation, const ww_embedding_args *args,
+                                 bool may_tally, Key *room, ww_stream stream)
 {
     bool is_aligned = args->width % SUM_PIECE == 0 &&
                       ww_is_aligned(args->grad_output, SUM_PIECE * sizeof(T)) &&
                       ww_is_aligned(args->grad_table, VECTOR_BYTES) &&
                       ww_is_aligned(args->grad_position_table, VECTOR_BYTES);
     auto launch = is_aligned ? launch_sums<T, SUM_PIECE> : launch_sums<T, 1>;
-    return launch(operation, args, room, stream);
+    return launch(operation, args, may_tally, room, stream);
 }
 
-ww_status ww_embedding_backward(const ww_embedding_args *args, void *workspace,
-                                size_t workspace_bytes, ww_stream stream)
+ww_status embedding_backward(const ww_embedding_args *args, bool may_tally, void *workspace,
+                             size_t workspace_bytes, ww_stream stream)
 {
+    const char *operation = "ww_embedding_backward";
     ww_embedding_args filled = {};
-    WW_TRY(check_settings(__func__, args, &filled));
-    WW_TRY(ww_check_buffer(__func__, "grad_output", args->grad_output, args->type,
+    WW_TRY(check_settings(operation, args, &filled));
+    WW_TRY(ww_check_buffer(operation, "grad_output", args->grad_output, args->type,
                            args->tokens == 0 || args->width == 0));
-    WW_TRY(ww_check_buffer(__func__, "grad_table", args->grad_table, WW_F32, true));
+    WW_TRY(ww_check_buffer(operation, "grad_table", args->grad_table, WW_F32, true));
     WW_TRY(
-        ww_check_buffer(__func__, "grad_position_table", args->grad_position_table, WW_F32, true));
+        ww_check_buffer(operation, "grad_position_table", args->grad_position_table, WW_F32, true));
     if (args->grad_position_table && args->positions != WW_LEARNED_POSITIONS) {
-        return ww_refuse(__func__, "grad_position_table needs WW_LEARNED_POSITIONS");
+        return ww_refuse(operation, "grad_position_table needs WW_LEARNED_POSITIONS");
     }
-    WW_TRY(ww_check_workspace(__func__, workspace, workspace_bytes,
+    WW_TRY(ww_check_workspace(operation, workspace, workspace_bytes,
                               ww_embedding_workspace_bytes(args)));
     if (args->width == 0) {
         return WW_SUCCESS;
     }
     Key *room = (Key *)((uintptr_t)workspace + -(uintptr_t)workspace % VECTOR_BYTES);
-    return CALL_FOR_TYPE(args->type, launch_backward, __func__, &filled, room, stream);
+    return CALL_FOR_TYPE(args->type, launch_backward, operation, &filled, may_tally, room, stream);
+}
+
+ww_status ww_embedding_backward(const ww_embedding_args *args, void *workspace,
+                                size_t workspace_bytes, ww_stream stream)
+{
+    return embedding_backward(args, true, workspace, workspace_bytes, stream);
 }

@@ -52,7 +52,8 @@ void reference_embedding_backward(const ww_embedding_args *args, double *grad_ta
 {
     const float *grad_output = args->grad_output;
     int64_t width = args->width;
-    for (int64_t i = 0; !args->accumulate && i < args->vocabulary * width; i++) {
+    bool keeps_table = args->accumulate || args->accumulate_table;
+    for (int64_t i = 0; !keeps_table && i < args->vocabulary * width; i++) {
         grad_table[i] = 0;
     }
     for (int64_t i = 0; !args->accumulate && width && has_position(args, i / width); i++) {

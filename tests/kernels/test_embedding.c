@@ -1,3 +1,4 @@
+#include "kernels/embedding_tuning.h"
 #include "reference/parameters.h"
 #include "support.h"
 
@@ -11,6 +12,7 @@ typedef struct Embedding {
     ww_embedding_args host, device;
     Array table, position_table, output, grad_output, grad_table, grad_position_table, workspace;
     int32_t *ids, *device_ids; /* after the last comes room for a device_position */
+    bool must_sort;
 } Embedding;
 
 static int32_t random_id(int64_t vocabulary, Spread spread)
@@ -34,6 +36,8 @@ static void upload_ids(const Embedding *embedding)
 static Embedding embedding_create(ww_embedding_args args, Spread spread, int64_t offset)
 {
     Array (*gradient)(ww_type, int64_t, int64_t) = args.accumulate ? array_random : array_of_nan;
+    Array (*table_gradient)(ww_type, int64_t, int64_t) =
+        args.accumulate_table ? array_random : gradient;
     int64_t workspace_floats = (int64_t)(ww_embedding_workspace_bytes(&args) / sizeof(float));
     Embedding made = {
         args,
@@ -42,7 +46,7 @@ static Embedding embedding_create(ww_embedding_args args, Spread spread, int64_t
         array_random(args.type, args.position_rows * args.width, random_between(0, offset)),
         array_of_nan(args.type, args.tokens * args.width, random_between(0, offset)),
         array_random(args.type, args.tokens * args.width, random_between(0, offset)),
-        gradient(WW_F32, args.vocabulary * args.width, random_between(0, offset)),
+        table_gradient(WW_F32, args.vocabulary * args.width, random_between(0, offset)),
         gradient(WW_F32, args.position_rows * args.width, random_between(0, offset)),
         array_of_nan(WW_F32, workspace_floats, random_between(0, 3)),
         calloc((size_t)args.tokens + 1, sizeof(int32_t)),
@@ -86,9 +90,12 @@ static void enqueue(void *context, cudaStream_t stream)
     Embedding *embedding = context;
     size_t bytes = (size_t)embedding->workspace.count * sizeof(float);
     assert_int_equal(ww_embedding_forward(&embedding->device, NULL, 0, stream), WW_SUCCESS);
-    assert_int_equal(
-        ww_embedding_backward(&embedding->device, embedding->workspace.device, bytes, stream),
-        WW_SUCCESS);
+    const ww_embedding_args *args = &embedding->device;
+    void *workspace = embedding->workspace.device;
+    assert_int_equal(embedding->must_sort
+                         ? embedding_backward(args, false, workspace, bytes, stream)
+                         : ww_embedding_backward(args, workspace, bytes, stream),
+                     WW_SUCCESS);
 }
 
 static double *doubles_of(const Array *array)
@@ -125,9 +132,12 @@ static void check_and_free(Embedding *embedding)
 
 static void check_embedding(ww_embedding_args args, Spread spread, int64_t offset)
 {
-    Embedding embedding = embedding_create(args, spread, offset);
-    enqueue(&embedding, NULL);
-    check_and_free(&embedding);
+    for (int must_sort = 0; must_sort < 2; must_sort++) {
+        Embedding embedding = embedding_create(args, spread, offset);
+        embedding.must_sort = must_sort;
+        enqueue(&embedding, NULL);
+        check_and_free(&embedding);
+    }
 }
 
 static ww_embedding_args random_args(int trial)
@@ -142,6 +152,7 @@ static ww_embedding_args random_args(int trial)
         .sequence = random_between(0, 30),
         .first_position = random_between(0, 3),
         .accumulate = random_between(0, 1),
+        .accumulate_table = random_between(0, 1),
     };
     if (args.positions == WW_LEARNED_POSITIONS) {
         args.position_rows = (args.sequence ? args.sequence : args.tokens) + random_between(3, 5);
@@ -161,10 +172,10 @@ static void embeds_any_shape_at_any_alignment(void **state)
 static void embeds_at_the_edges_of_chunks_tiles_and_rows(void **state)
 {
     (void)state;
-    const int64_t shapes[][3] = {{0, 5, 8},     {5, 0, 8},      {5, 5, 0},    {1, 1, 1},
-                                 {16, 1, 4},    {17, 1, 4},     {32, 40, 4},  {33, 2, 4},
-                                 {1024, 90, 4}, {1025, 3, 4},   {3, 2, 4104}, {2, 2, 601},
-                                 {4500, 1, 4},  {16500, 700, 4}};
+    const int64_t shapes[][3] = {{0, 5, 8},      {5, 0, 8},    {5, 5, 0},      {1, 1, 1},
+                                 {16, 1, 4},     {17, 1, 4},   {32, 40, 4},    {33, 2, 4},
+                                 {1024, 90, 4},  {1025, 3, 4}, {3, 2, 4104},   {2, 2, 601},
+                                 {4096, 900, 4}, {4500, 1, 4}, {16500, 700, 4}};
     for (size_t i = 0; i < sizeof shapes / sizeof shapes[0]; i++) {
         ww_embedding_args args = {.type = (ww_type)(i % 3),
                                   .tokens = shapes[i][0],
@@ -175,6 +186,16 @@ static void embeds_at_the_edges_of_chunks_tiles_and_rows(void **state)
                                   .position_rows = 7};
         check_embedding(args, i % 2 ? SKEWED : EVEN, 0);
     }
+}
+
+/* With so many ranges and slices, a block has to take several tiles of tokens. */
+static void tallies_tile_after_tile(void **state)
+{
+    (void)state;
+    ww_embedding_args args = {.type = WW_BF16, .tokens = 1030, .vocabulary = 520, .width = 1348};
+    Embedding embedding = embedding_create(args, SKEWED, 0);
+    enqueue(&embedding, NULL);
+    check_and_free(&embedding);
 }
 
 static void sinusoids_keep_their_promise_far_into_a_text(void **state)
@@ -217,13 +238,15 @@ static void repeats_to_the_bit(void **state)
         embedding.grad_output.host[i] /= 3; /* so that the order of the additions shows */
     }
     array_upload(&embedding.grad_output);
-    float results[2][WORDS * WIDTH];
-    for (int run = 0; run < 2; run++) {
+    float results[4][WORDS * WIDTH];
+    for (int run = 0; run < 4; run++) {
+        embedding.must_sort = run >= 2;
         enqueue(&embedding, NULL);
         array_download(&embedding.grad_table);
         memcpy(results[run], embedding.grad_table.host, sizeof results[run]);
     }
     assert_memory_equal(results[0], results[1], sizeof results[0]);
+    assert_memory_equal(results[2], results[3], sizeof results[0]);
     embedding_free(&embedding);
 }
 
@@ -287,6 +310,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(embeds_any_shape_at_any_alignment),
         cmocka_unit_test(embeds_at_the_edges_of_chunks_tiles_and_rows),
+        cmocka_unit_test(tallies_tile_after_tile),
         cmocka_unit_test(sinusoids_keep_their_promise_far_into_a_text),
         cmocka_unit_test(a_graph_reads_the_position_from_the_device),
         cmocka_unit_test(repeats_to_the_bit),

@@ -39,17 +39,14 @@ static void backward(Pass *pass, Layer *layer)
     if (layer->shares_weight && !pass->model->config.fuse) {
         wait_for_aside(pass); /* where the head's part of the table's gradient went */
     }
+    ww_embedding_args args = sizes_of(pass, layer);
+    args.grad_output = use(pass, layer->now.gradient);
+    args.grad_table = gradient_of(pass, layer->parameters[TABLE]);
+    args.accumulate_table = layer->shares_weight;
     if (layer->parameters[POSITIONS]) {
-        ww_embedding_args positions = sizes_of(pass, layer);
-        positions.grad_output = use(pass, layer->now.gradient);
-        positions.grad_position_table = gradient_of(pass, layer->parameters[POSITIONS]);
-        RUN_WITH(pass, ww_embedding_backward, ww_embedding_workspace_bytes, &positions);
+        args.grad_position_table = gradient_of(pass, layer->parameters[POSITIONS]);
     }
-    ww_embedding_args table = sizes_of(pass, layer);
-    table.grad_output = use(pass, layer->now.gradient);
-    table.grad_table = gradient_of(pass, layer->parameters[TABLE]);
-    table.accumulate |= layer->shares_weight;
-    RUN_WITH(pass, ww_embedding_backward, ww_embedding_workspace_bytes, &table);
+    RUN_WITH(pass, ww_embedding_backward, ww_embedding_workspace_bytes, &args);
 }
 
 static const LayerKind embedding = {forward, backward};
