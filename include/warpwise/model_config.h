@@ -84,7 +84,7 @@ typedef struct ww_config {
 
     /* These change the time and the memory that a step takes, and not what it works out. */
     bool graph;   /**< Replays a step as one CUDA graph. */
-    bool overlap; /**< Works out the parameters' gradients in a second stream. */
+    bool overlap; /**< Finds the parameters' gradients, and updates them, beside other work. */
     bool fuse;    /**< Lets neighbouring layers share kernels. */
     ww_recompute recompute;
 } ww_config;

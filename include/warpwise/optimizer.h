@@ -74,6 +74,9 @@ typedef struct ww_optimizer_args {
      * 2^64. It needs `skip_nonfinite` and `progress`.
      */
     int64_t growth_interval;
+
+    /** The step leaves so many of the last parameters, but not all, to ww_optimizer_catch_up(). */
+    int64_t deferred_count;
 } ww_optimizer_args;
 
 /** The scratch memory that a step needs: about 16 KiB. */
@@ -88,6 +91,18 @@ WW_API size_t ww_optimizer_step_workspace_bytes(const ww_optimizer_args *args);
  */
 WW_API ww_status ww_optimizer_step(const ww_optimizer_args *args, void *workspace,
                                    size_t workspace_bytes, ww_stream stream);
+
+/**
+ * Updates `count` parameters from `first` on, which the latest step deferred. Each must be updated
+ * once before the next step, and they then have the bits that they would have had at once.
+ *
+ * On Hopper it runs beside the kernel ahead of it in the stream, on the multiprocessors which that
+ * leaves idle. So nothing between the step and this call may touch these parameters' arrays.
+ *
+ * @param args, workspace The step's own, unchanged.
+ */
+WW_API ww_status ww_optimizer_catch_up(const ww_optimizer_args *args, int64_t first, int64_t count,
+                                       const void *workspace, ww_stream stream);
 
 #ifdef __cplusplus
 }

@@ -6,6 +6,7 @@
 
 #include "kernels/embedding_sort.cuh"
 #include "kernels/pieces.cuh"
+#include "kernels/ptx_beside.cuh"
 
 enum { CHUNK = WARP_LANES / 2, CHUNK_THREADS = 128, CHUNK_WARPS = CHUNK_THREADS / WARP_LANES };
 enum { ROWS_IN_FLIGHT = 8, SUM_WARPS = 8, SUM_THREADS = SUM_WARPS * WARP_LANES };
@@ -113,15 +114,6 @@ __global__ void __launch_bounds__(CHUNK_THREADS, 5)
     }
     if (duties.ends_tail) {
         store_piece(&scatter.tails[chunk * width + column], sum);
-    }
-}
-
-/* For a kernel that starts early and may never wait: whoever waits for it has then waited for the
- * earlier ones too. */
-__device__ inline void end_after_previous_kernel(void)
-{
-    if (blockIdx.x == gridDim.x - 1) {
-        wait_for_previous_kernel();
     }
 }
 

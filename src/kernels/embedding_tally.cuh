@@ -151,6 +151,18 @@ __device__ inline void load_words(const ww_embedding_args &args, int tile, int e
     }
 }
 
+/* The block's columns of a tile can be on their way while its tokens are listed. */
+template <typename T>
+__device__ void prefetch_rows(const T *tile, int64_t width, const unsigned words[THREAD_TOKENS])
+{
+    for (int i = 0; i < THREAD_TOKENS; i++) {
+        if (words[i] < TALLY_WORDS) {
+            prefetch_to_l2(
+                &tile[(i * TALLY_THREADS + threadIdx.x) * width + blockIdx.x * TALLY_COLUMNS]);
+        }
+    }
+}
+
 /* Adding leaves alone what has nothing to add, and with that the rows that were not used. */
 template <int N> __device__ void finish_sum(float *to, Values<N> sum, float scale, bool accumulate)
 {
@@ -186,6 +198,7 @@ __global__ void __launch_bounds__(TALLY_THREADS, 2) tally_spans(ww_embedding_arg
     load_words(args, begin, end, first_word, words);
 #pragma unroll 1
     for (int tile = begin; tile < end; tile += TALLY_TILE) {
+        prefetch_rows((const T *)args.grad_output + tile * args.width, args.width, words);
         list_tokens(&shared, words);
         load_words(args, tile + TALLY_TILE, end, first_word, words);
         /* A team's share of the list is a power of two, which spares add_runs a division. */

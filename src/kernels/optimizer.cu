@@ -2,27 +2,30 @@
  * comes before it. */
 #include "kernels/launch.cuh"
 #include "kernels/optimizer_plan.cuh"
+#include "kernels/ptx_beside.cuh"
 
 enum { THREADS = 512, PIECE = VECTOR_ELEMENTS<float>, TILE = THREADS * PIECE };
 
+/* Each fmaf is spelt out. Left to the compiler, a parameter's bits could depend on whether it is
+ * updated in a vector or alone. */
 __device__ void update_one(const ww_optimizer_args *args, Plan plan, float decay, float gradient,
                            float *weight, float *first, float *second)
 {
     gradient *= plan.gradient_factor;
     if (args->kind == WW_ADAMW) {
-        *weight -= plan.rate * decay * *weight;
+        *weight = fmaf(-plan.rate * decay, *weight, *weight);
     } else {
-        gradient += decay * *weight;
+        gradient = fmaf(decay, *weight, gradient);
     }
     if (args->kind == WW_SGD) {
-        *first = args->beta1 * *first + gradient;
-        *weight -= plan.rate * *first;
+        *first = fmaf(args->beta1, *first, gradient);
+        *weight = fmaf(-plan.rate, *first, *weight);
         return;
     }
-    *first = args->beta1 * *first + (1 - args->beta1) * gradient;
-    *second = args->beta2 * *second + (1 - args->beta2) * gradient * gradient;
-    float size = sqrtf(*second) * plan.root_of_second_correction + args->epsilon;
-    *weight -= plan.rate * __fdividef(*first * plan.first_correction, size);
+    *first = fmaf(args->beta1, *first, (1 - args->beta1) * gradient);
+    *second = fmaf(args->beta2, *second, (1 - args->beta2) * gradient * gradient);
+    float size = fmaf(sqrtf(*second), plan.root_of_second_correction, args->epsilon);
+    *weight = fmaf(-plan.rate, __fdividef(*first * plan.first_correction, size), *weight);
 }
 
 template <typename T, int N> __device__ void store_copy(void *copy, int64_t i, Values<N> weights)
@@ -30,10 +33,27 @@ template <typename T, int N> __device__ void store_copy(void *copy, int64_t i, V
     store_piece((T *)copy + i, weights);
 }
 
-/* No kernel of the step before this one writes the arrays, so their loads need not wait for it. */
+/* What one launch updates, and where it finds its plan. */
+typedef struct Update {
+    int64_t first, end;
+    Plan plan;
+    const Plan *device_plan; /* if not NULL, it takes the place of `plan` */
+    bool catches_up, is_aligned;
+} Update;
+
+/* No kernel of the step before this one writes the arrays, so their loads need not wait for it.
+ * The next kernel does, since it may be one that catches up, and never waits for the plan. */
+__device__ Plan fetch_plan(const Update &update)
+{
+    if (update.device_plan && !update.catches_up) {
+        wait_for_previous_kernel();
+        allow_next_kernel();
+    }
+    return update.device_plan ? *update.device_plan : update.plan;
+}
+
 template <int N>
-__device__ void update_piece(const ww_optimizer_args *args, Plan plan, const Plan *device_plan,
-                             int64_t i)
+__device__ void update_piece(const ww_optimizer_args *args, const Update &update, int64_t i)
 {
     Values<N> weights = widen(load_piece<N>(&args->parameters[i]));
     Values<N> gradients = widen(load_piece<N>(&args->gradient[i]));
@@ -45,10 +65,7 @@ __device__ void update_piece(const ww_optimizer_args *args, Plan plan, const Pla
     if (args->second_moment) {
         second = widen(load_piece<N>(&args->second_moment[i]));
     }
-    if (device_plan) {
-        wait_for_previous_kernel();
-        plan = *device_plan;
-    }
+    Plan plan = fetch_plan(update);
     if (plan.is_skipped) {
         return;
     }
@@ -70,22 +87,24 @@ __device__ void update_piece(const ww_optimizer_args *args, Plan plan, const Pla
     }
 }
 
-__global__ void __launch_bounds__(THREADS)
-    update_parameters(ww_optimizer_args args, Plan plan, const Plan *device_plan, bool is_aligned)
+__global__ void __launch_bounds__(THREADS) update_parameters(ww_optimizer_args args, Update update)
 {
-    if (!device_plan) {
+    if (!update.device_plan) {
         wait_for_previous_kernel();
     }
-    allow_next_kernel();
-    int64_t start = (int64_t)blockIdx.x * TILE;
-    if (is_aligned && start + TILE <= args.count) {
-        update_piece<PIECE>(&args, plan, device_plan, start + threadIdx.x * PIECE);
-        return;
+    if (!update.device_plan || update.catches_up) {
+        allow_next_kernel();
     }
+    int64_t start = update.first + (int64_t)blockIdx.x * TILE;
+    if (update.is_aligned && start + TILE <= update.end) {
+        update_piece<PIECE>(&args, update, start + threadIdx.x * PIECE);
+    } else {
 #pragma unroll 1
-    for (int64_t i = start + threadIdx.x; i < min(start + TILE, args.count); i += THREADS) {
-        update_piece<1>(&args, plan, device_plan, i);
+        for (int64_t i = start + threadIdx.x; i < min(start + TILE, update.end); i += THREADS) {
+            update_piece<1>(&args, update, i);
+        }
     }
+    end_after_previous_kernel();
 }
 
 static bool needs_norm(const ww_optimizer_args *args)
@@ -95,7 +114,8 @@ static bool needs_norm(const ww_optimizer_args *args)
 
 static bool plans_on_device(const ww_optimizer_args *args)
 {
-    return needs_norm(args) || args->progress || args->loss_scale || args->device_learning_rate;
+    return needs_norm(args) || args->progress || args->loss_scale || args->device_learning_rate ||
+           args->deferred_count;
 }
 
 /* The same for any arguments, so that it cannot depend on which pointers are set yet. */
@@ -204,33 +224,63 @@ static bool are_arrays_aligned(const ww_optimizer_args *args)
            ww_is_aligned(args->copy, PIECE * ww_type_bytes(args->type));
 }
 
+static ww_status check_step(const char *operation, const ww_optimizer_args *args)
+{
+    WW_TRY(ww_check_pointer(operation, "args", args, 1, false));
+    WW_TRY(ww_check_size(operation, "count", args->count));
+    WW_TRY(ww_check_size(operation, "deferred_count", args->deferred_count));
+    if (args->deferred_count && args->deferred_count >= args->count) {
+        return ww_refuse(operation, "deferred_count must be less than count");
+    }
+    WW_TRY(check_rule(operation, args));
+    WW_TRY(check_schedule(operation, args));
+    WW_TRY(check_scaling(operation, args));
+    return check_arrays(operation, args);
+}
+
+static ww_optimizer_args with_defaults(ww_optimizer_args args)
+{
+    args.gradient_scale = args.gradient_scale ? args.gradient_scale : 1;
+    args.second_moment = args.kind == WW_SGD ? NULL : args.second_moment;
+    return args;
+}
+
+static ww_status launch_update(const char *operation, const ww_optimizer_args *args, Update update,
+                               ww_stream stream)
+{
+    update.is_aligned = are_arrays_aligned(args) && update.first % PIECE == 0;
+    unsigned tiles = (unsigned)ww_ceil_div(update.end - update.first, TILE);
+    Launch launch = {operation, tiles, THREADS, 0, stream, true};
+    return tiles ? launch_kernel(launch, update_parameters, *args, update) : WW_SUCCESS;
+}
+
 ww_status ww_optimizer_step(const ww_optimizer_args *args, void *workspace, size_t workspace_bytes,
                             ww_stream stream)
 {
-    WW_TRY(ww_check_pointer(__func__, "args", args, 1, false));
-    WW_TRY(ww_check_size(__func__, "count", args->count));
-    WW_TRY(check_rule(__func__, args));
-    WW_TRY(check_schedule(__func__, args));
-    WW_TRY(check_scaling(__func__, args));
-    WW_TRY(check_arrays(__func__, args));
+    WW_TRY(check_step(__func__, args));
     WW_TRY(ww_check_workspace(__func__, workspace, workspace_bytes,
                               ww_optimizer_step_workspace_bytes(args)));
-
-    ww_optimizer_args step = *args;
-    step.gradient_scale = args->gradient_scale ? args->gradient_scale : 1;
-    step.second_moment = args->kind == WW_SGD ? NULL : args->second_moment;
-    Plan plan = {};
-    Plan *device_plan = plans_on_device(args) ? (Plan *)workspace : NULL;
-    if (device_plan) {
-        WW_TRY(launch_plan(__func__, step, device_plan, stream));
+    ww_optimizer_args step = with_defaults(*args);
+    Update update = {0, args->count - args->deferred_count};
+    if (plans_on_device(args)) {
+        update.device_plan = (Plan *)workspace;
+        WW_TRY(launch_plan(__func__, step, (Plan *)workspace, stream));
     } else {
-        plan = plan_for(&step, step.learning_rate, step.step, step.gradient_scale);
+        update.plan = plan_for(&step, step.learning_rate, step.step, step.gradient_scale);
     }
-    if (step.count == 0) {
-        return WW_SUCCESS;
+    return launch_update(__func__, &step, update, stream);
+}
+
+ww_status ww_optimizer_catch_up(const ww_optimizer_args *args, int64_t first, int64_t count,
+                                const void *workspace, ww_stream stream)
+{
+    WW_TRY(check_step(__func__, args));
+    WW_TRY(ww_check_size(__func__, "count", count));
+    if (first < args->count - args->deferred_count || first > args->count - count) {
+        return ww_refuse(__func__, "first and count must lie within the last deferred_count");
     }
-    unsigned tiles = (unsigned)ww_ceil_div(step.count, TILE);
-    Launch launch = {__func__, tiles, THREADS, 0, stream, true};
-    return launch_kernel(launch, update_parameters, step, plan, device_plan,
-                         are_arrays_aligned(&step));
+    WW_TRY(ww_check_pointer(__func__, "workspace", workspace, sizeof(float), false));
+    ww_optimizer_args step = with_defaults(*args);
+    Update update = {first, first + count, {}, (const Plan *)workspace, true};
+    return launch_update(__func__, &step, update, stream);
 }

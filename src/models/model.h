@@ -94,9 +94,10 @@ ww_status model_round_weights(ww_model *model, int64_t offset, int64_t count);
 ww_status model_prepare_training(ww_model *model);
 void model_drop_training(ww_model *model);
 
-/* Puts a step of the optimiser in the stream. The schedule spans `steps`, unless that is zero. The
- * gradient is the sum of those of `summed_batches`, and the step takes their mean. */
-ww_status model_update(ww_model *model, int64_t steps, int64_t summed_batches, ww_stream stream);
+/* A step of the optimiser. The schedule spans `steps`, unless that is zero. The gradient is the sum
+ * of those of `summed_batches`, and the step takes their mean. */
+ww_optimizer_args model_update_args(const ww_model *model, int64_t steps, int64_t summed_batches);
+ww_status model_update(ww_model *model, const ww_optimizer_args *args, ww_stream stream);
 
 void model_drop_last_pass(ww_model *model);
 

@@ -4,6 +4,8 @@
 #include <warpwise/convert.h>
 #include <warpwise/softmax.h>
 
+enum { LEAST_UPDATE = 1 << 19 };
+
 static Layer *head_of(const Pass *pass)
 {
     const Network *network = pass->model->network;
@@ -53,6 +55,7 @@ static void run_forward(Pass *pass)
         Layer *layer = &network->layers[i];
         if (layer->kind->forward && !layer->now.output) {
             layer->kind->forward(pass, layer);
+            catch_up_beside(pass, i);
         }
         if (pass->watch && is_launching(pass)) {
             const void *output = output_of(pass, layer);
@@ -202,6 +205,9 @@ static ww_status prepare(Pass *pass, const Pass *lender)
         WW_TRY(side_stream_create(&pass->side));
         pass->recomputes = should_recompute(pass);
     }
+    pass->least_update = LEAST_UPDATE;
+    pass->starts_call = calloc((size_t)pass->model->network->count, sizeof(bool));
+    WW_TRY(check_host_memory(pass->starts_call));
     WW_TRY(allocate_ends(pass));
     WW_TRY(pass_run(pass, NULL)); /* the rehearsal */
     WW_TRY(arena_plan(&pass->arena));
@@ -254,6 +260,7 @@ void pass_destroy(Pass *pass)
     cudaFree(pass->totals);
     cudaFree(pass->probabilities);
     cudaFree(pass->own_memory);
+    free(pass->starts_call);
     free(pass->arena.slots);
     free(pass);
 }

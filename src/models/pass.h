@@ -51,6 +51,12 @@ struct Pass {
     ww_ranks *ranks;
     int64_t summed_from; /* where the part of the gradient starts that has gone to that sum */
 
+    /* So many of the last parameters still lack `update`. The forward pass catches up with them. */
+    int64_t stale_count;
+    const ww_optimizer_args *update;
+    int64_t least_update; /* parameters that are worth a launch of their own */
+    bool *starts_call;    /* for each layer: it does not go forward together with an earlier one */
+
     /* The first failure. Nothing is launched after it, and so layers need not look. */
     ww_status status;
     cudaStream_t main_stream, stream; /* the second is where launches go just now */
@@ -145,6 +151,14 @@ static inline bool is_launching(const Pass *pass)
             (pass)->status = operation(args, workspace, bytes, (pass)->stream);                    \
         }                                                                                          \
     } while (0)
+
+/* ---- catch_up.c ---- */
+
+/* The most that `stale_count` may be. */
+int64_t pass_can_defer(const Pass *pass);
+
+/* Comes after each call of the forward pass, and is given that call's first layer. */
+void catch_up_beside(Pass *pass, int call);
 
 /* ---- side_stream.c ---- */
 

@@ -21,33 +21,33 @@ static ww_examples_args examples_of_part(const Step *step, int64_t part)
     return examples;
 }
 
-static ww_status launch_kernels(Step *step)
+/* With `is_first`, no step before it has left any of its update undone. */
+static ww_status launch_kernels(Step *step, bool is_first)
 {
-    int64_t parts = step->model->config.micro_batches;
-    for (int64_t part = 0; part < parts; part++) {
+    step->pass->stale_count = is_first ? 0 : step->update.deferred_count;
+    for (int64_t part = 0; part < step->model->config.micro_batches; part++) {
         step->pass->part = part;
         WW_TRY(gather_into(step->pass, examples_of_part(step, part), step->stream));
         WW_TRY(pass_run(step->pass, step->stream));
     }
-    return model_update(step->model, step->steps_in_all, parts * rank_count(step->ranks),
-                        step->stream);
+    return model_update(step->model, &step->update, step->stream);
 }
 
-static ww_status launch_steps(Step *step, int64_t count)
+static ww_status launch_steps(Step *step, int64_t count, bool is_first)
 {
     for (int64_t i = 0; i < count; i++) {
-        WW_TRY(launch_kernels(step));
+        WW_TRY(launch_kernels(step, is_first && i == 0));
     }
     return WW_SUCCESS;
 }
 
-static ww_status capture(Step *step, int64_t count, cudaGraphExec_t *replayable)
+static ww_status capture(Step *step, int64_t count, bool is_first, cudaGraphExec_t *replayable)
 {
     const char *action = "capturing a step as a graph";
     cudaGraph_t graph = NULL;
     WW_TRY(
         check_cuda(action, cudaStreamBeginCapture(step->stream, cudaStreamCaptureModeThreadLocal)));
-    ww_status status = launch_steps(step, count);
+    ww_status status = launch_steps(step, count, is_first);
     cudaError_t error = cudaStreamEndCapture(step->stream, &graph);
     if (status == WW_SUCCESS) {
         status = check_cuda(action, error ? error : cudaGraphInstantiate(replayable, graph, 0));
@@ -58,15 +58,33 @@ static ww_status capture(Step *step, int64_t count, cudaGraphExec_t *replayable)
     return status;
 }
 
+static ww_status replay(const Step *step, cudaGraphExec_t graph)
+{
+    return check_cuda("replaying a step", cudaGraphLaunch(graph, step->stream));
+}
+
+static ww_status replay_steps(const Step *step, int64_t count)
+{
+    if (step->first) {
+        WW_TRY(replay(step, step->first));
+        count--;
+    }
+    for (; step->several && count >= SEVERAL_STEPS; count -= SEVERAL_STEPS) {
+        WW_TRY(replay(step, step->several));
+    }
+    for (; count > 0; count--) {
+        WW_TRY(replay(step, step->one));
+    }
+    return WW_SUCCESS;
+}
+
 ww_status step_launch(Step *step, int64_t count)
 {
-    while (step->one && count > 0) {
-        bool takes_several = step->several && count >= SEVERAL_STEPS;
-        cudaGraphExec_t graph = takes_several ? step->several : step->one;
-        WW_TRY(check_cuda("replaying a step", cudaGraphLaunch(graph, step->stream)));
-        count -= takes_several ? SEVERAL_STEPS : 1;
-    }
-    return launch_steps(step, count);
+    WW_TRY(step->one ? replay_steps(step, count) : launch_steps(step, count, true));
+    const ww_optimizer_args *update = &step->update;
+    return ww_optimizer_catch_up(update, update->count - update->deferred_count,
+                                 update->deferred_count, step->model->update_workspace,
+                                 step->stream);
 }
 
 static ww_status count_steps(Step *step)
@@ -91,6 +109,10 @@ ww_status step_create(ww_model *model, const ww_dataset *data, ww_ranks *ranks, 
     step->pass->ranks = ranks;
     WW_TRY(feed_open(model, data, &data->training, &step->feed));
     WW_TRY(count_steps(step));
+    step->update =
+        model_update_args(model, step->steps_in_all, config->micro_batches * rank_count(ranks));
+    step->update.deferred_count = config->overlap ? pass_can_defer(step->pass) : 0;
+    step->pass->update = &step->update;
     return check_cuda("making a stream",
                       cudaStreamCreateWithFlags(&step->stream, cudaStreamNonBlocking));
 }
@@ -99,9 +121,12 @@ ww_status step_capture(Step *step)
 {
     const ww_config *config = &step->model->config;
     if (config->graph && step->pass->arena.bytes < SHORT_STEP_BYTES) {
-        WW_TRY(capture(step, SEVERAL_STEPS, &step->several));
+        WW_TRY(capture(step, SEVERAL_STEPS, false, &step->several));
     }
-    return config->graph ? capture(step, 1, &step->one) : WW_SUCCESS;
+    if (config->graph && step->update.deferred_count > 0) {
+        WW_TRY(capture(step, 1, true, &step->first));
+    }
+    return config->graph ? capture(step, 1, false, &step->one) : WW_SUCCESS;
 }
 
 void step_destroy(Step *step)
@@ -110,11 +135,11 @@ void step_destroy(Step *step)
         cudaStreamSynchronize(step->stream);
         cudaStreamDestroy(step->stream);
     }
-    if (step->one) {
-        cudaGraphExecDestroy(step->one);
-    }
-    if (step->several) {
-        cudaGraphExecDestroy(step->several);
+    cudaGraphExec_t graphs[] = {step->first, step->one, step->several};
+    for (size_t i = 0; i < sizeof graphs / sizeof graphs[0]; i++) {
+        if (graphs[i]) {
+            cudaGraphExecDestroy(graphs[i]);
+        }
     }
     feed_close(&step->feed);
     pass_destroy(step->pass);

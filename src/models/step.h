@@ -11,8 +11,10 @@ typedef struct Step {
     Pass *pass; /* of one micro-batch */
     int64_t steps_in_all;
     double steps_per_epoch;
+    ww_optimizer_args update;
     cudaStream_t stream;
     cudaGraphExec_t one, several; /* NULL without the setting `graph` */
+    cudaGraphExec_t first; /* if the update is in part deferred: a step with none to catch up */
 } Step;
 
 /* Destroy the step whether or not this succeeds. */
@@ -22,5 +24,5 @@ void step_destroy(Step *step);
 /* Makes the graph, if that setting is on. Capturing a sum may wait for the other ranks. */
 ww_status step_capture(Step *step);
 
-/* Puts that many steps in the stream, and does not wait for them. */
+/* Puts that many whole steps in the stream, at least one, and does not wait for them. */
 ww_status step_launch(Step *step, int64_t count);

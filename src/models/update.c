@@ -51,7 +51,7 @@ static void set_schedule(ww_optimizer_args *args, const ww_config *config, int64
     }
 }
 
-ww_status model_update(ww_model *model, int64_t steps, int64_t summed_batches, ww_stream stream)
+ww_optimizer_args model_update_args(const ww_model *model, int64_t steps, int64_t summed_batches)
 {
     const ww_config *config = &model->config;
     ww_optimizer_args args = {
@@ -78,8 +78,13 @@ ww_status model_update(ww_model *model, int64_t steps, int64_t summed_batches, w
         args.skip_nonfinite = true;
         args.growth_interval = LOSS_SCALE_GROWTH_STEPS;
     }
-    return ww_optimizer_step(&args, model->update_workspace,
-                             ww_optimizer_step_workspace_bytes(&args), stream);
+    return args;
+}
+
+ww_status model_update(ww_model *model, const ww_optimizer_args *args, ww_stream stream)
+{
+    return ww_optimizer_step(args, model->update_workspace, ww_optimizer_step_workspace_bytes(args),
+                             stream);
 }
 
 ww_status ww_model_update(ww_model *model)
@@ -88,6 +93,7 @@ ww_status ww_model_update(ww_model *model)
     if (!model->state) {
         return ww_fail(WW_INVALID_ARGUMENT, "%s: no backward pass has run", __func__);
     }
-    WW_TRY(model_update(model, model->config.steps, 1, NULL));
+    ww_optimizer_args args = model_update_args(model, model->config.steps, 1);
+    WW_TRY(model_update(model, &args, NULL));
     return check_cuda("updating the parameters", cudaStreamSynchronize(NULL));
 }

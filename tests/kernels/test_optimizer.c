@@ -123,6 +123,37 @@ static ww_optimizer_args adamw(int64_t count)
                                .step = 1};
 }
 
+static void catches_up_with_what_a_step_deferred(void **state)
+{
+    (void)state;
+    for (int trial = 0; trial < 6; trial++) {
+        ww_optimizer_args args = adamw(random_between(1, 12000));
+        args.kind = (ww_optimizer_kind)(trial % 3);
+        args.max_norm = (float)(trial % 2 * 15);
+        args.undecayed_count = random_between(0, args.count);
+        args.deferred_count = random_between(0, args.count - 1);
+        Model model = model_create(args, 0);
+        enqueue(&model, NULL);
+        void *workspace = model.workspace.device;
+        int64_t first = args.count - args.deferred_count;
+        int64_t middle = random_between(first, args.count);
+        assert_int_equal(
+            ww_optimizer_catch_up(&model.device, middle, args.count - middle, workspace, NULL),
+            WW_SUCCESS);
+        assert_int_equal(
+            ww_optimizer_catch_up(&model.device, first, middle - first, workspace, NULL),
+            WW_SUCCESS);
+        check_step(&model, false);
+        assert_refused(ww_optimizer_catch_up(&model.device, first - 1, 1, workspace, NULL),
+                       "first");
+        assert_refused(ww_optimizer_catch_up(&model.device, args.count, 1, workspace, NULL),
+                       "first");
+        model.device.deferred_count = args.count;
+        assert_refused(ww_optimizer_step(&model.device, NULL, 0, NULL), "deferred_count");
+        model_free(&model);
+    }
+}
+
 static void steps_by_each_rule_at_any_size_and_alignment(void **state)
 {
     (void)state;
@@ -268,6 +299,7 @@ static void names_a_bad_argument(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(catches_up_with_what_a_step_deferred),
         cmocka_unit_test(steps_by_each_rule_at_any_size_and_alignment),
         cmocka_unit_test(clips_by_the_norm_of_many_tiles_and_repeats_it),
         cmocka_unit_test(the_device_counts_the_steps_and_follows_the_schedule),

@@ -1,5 +1,6 @@
 /* The trainer, with every architecture. */
 #include "models/model.h"
+#include "models/step.h"
 #include "support.h"
 
 #include <stdlib.h>
@@ -47,6 +48,28 @@ static void graphs_and_streams_change_no_bit(void **state)
 
 /* Adam would blow the rounding errors of a gradient near zero up to whole steps. */
 #define PLAIN "steps=2 precision=fp32 optimizer=sgd learning_rate=0.3 "
+
+/* Left to itself, the library defers nothing of so small a model. */
+static void a_deferred_update_changes_no_bit(void **state)
+{
+    (void)state;
+    for (ww_model_kind kind = 0; kind < KINDS; kind++) {
+        const char *settings = kind == WW_GPT ? "steps=3 layers=2 micro_batches=2" : "steps=3";
+        ww_model *plain = trained_model(kind, settings, NULL);
+        ww_model *model = tiny_model(kind, settings);
+        Step step;
+        assert_done(step_create(model, tiny_data(kind), NULL, &step));
+        step.pass->least_update = 1;
+        step.update.deferred_count = pass_can_defer(step.pass);
+        assert_true(step.update.deferred_count > 0);
+        assert_done(step_capture(&step));
+        assert_done(step_launch(&step, 3));
+        step_destroy(&step);
+        assert_true(model_distance(plain, model) == 0);
+        ww_model_destroy(plain);
+        ww_model_destroy(model);
+    }
+}
 
 static void other_ways_give_the_same_step(void **state)
 {
@@ -229,6 +252,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_model_learns),
         cmocka_unit_test(graphs_and_streams_change_no_bit),
+        cmocka_unit_test(a_deferred_update_changes_no_bit),
         cmocka_unit_test(other_ways_give_the_same_step),
         cmocka_unit_test(a_resumed_run_equals_an_unbroken_one),
         cmocka_unit_test(it_reports_measures_and_saves_on_the_way),
