@@ -3,6 +3,7 @@
 
 #include "../program.h"
 
+#include <unistd.h>
 #include <warpwise/dataset.h>
 #include <warpwise/train.h>
 #include <warpwise/warpwise.h>
@@ -27,11 +28,63 @@ static inline void *card_allocate(size_t count, size_t size)
     return device_data;
 }
 
+static inline float *card_floats(long count)
+{
+    return (float *)card_allocate((size_t)count, sizeof(float));
+}
+
 static inline void *card_copy_of(const void *data, size_t count, size_t size)
 {
     void *device_data = card_allocate(count, size);
     CHECK(cudaMemcpy(device_data, data, count * size, cudaMemcpyHostToDevice));
     return device_data;
+}
+
+/* The caller frees the copy. */
+static inline void *host_copy_of(const void *device_data, long count, size_t size)
+{
+    void *data = host_allocate((size_t)count, size);
+    CHECK(cudaMemcpy(data, device_data, (size_t)count * size, cudaMemcpyDeviceToHost));
+    return data;
+}
+
+static inline size_t size_of(ww_type type)
+{
+    return type == WW_F32 ? 4 : 2;
+}
+
+typedef struct Workspace {
+    void *device_data;
+    size_t bytes;
+} Workspace;
+
+/* It grows when an operation asks for more, so run all the work once before capturing any. */
+static inline void *room_for(Workspace *workspace, size_t bytes)
+{
+    if (bytes > workspace->bytes) {
+        CHECK(cudaFree(workspace->device_data));
+        CHECK(cudaMalloc(&workspace->device_data, bytes));
+        workspace->bytes = bytes;
+    }
+    return workspace->device_data;
+}
+
+/* Calls an operation that needs a workspace, with the workspace and the stream of `net`. */
+#define RUN(net, operation, workspace_bytes, args)                                                 \
+    do {                                                                                           \
+        size_t needed = workspace_bytes(args);                                                     \
+        LIBRARY(operation(args, room_for(&(net)->workspace, needed), needed, (net)->stream));      \
+    } while (0)
+
+/* The means of what a loss has added up. It waits for the card. */
+static inline ww_metrics read_metrics(const ww_loss_totals *device_totals)
+{
+    ww_loss_totals totals;
+    CHECK(cudaMemcpy(&totals, device_totals, sizeof totals, cudaMemcpyDeviceToHost));
+    double labels = (double)totals.labels;
+    ww_metrics metrics = {totals.loss / labels, (double)totals.right_answers / labels,
+                          totals.labels};
+    return metrics;
 }
 
 /* The length of the difference between two vectors, as a share of the second one's length. */
@@ -89,6 +142,29 @@ static inline void make_scratch_folder(char *path, size_t capacity)
         perror(path);
         exit(EXIT_CANNOT_RUN);
     }
+}
+
+/* The path in that environment variable, or else the usual one. If nothing is there, this prints
+ * the advice and exits. */
+static inline const char *find_data(const char *variable, const char *usual, const char *advice)
+{
+    const char *path = getenv(variable);
+    path = path && *path ? path : usual;
+    if (access(path, F_OK) != 0) {
+        fprintf(stderr, "The lesson's data is not in %s. Do one of these:\n%s", path, advice);
+        exit(EXIT_CANNOT_RUN);
+    }
+    return path;
+}
+
+static inline ww_dataset *open_data(const char *path, const ww_config *config)
+{
+    ww_dataset *data = NULL;
+    if (ww_dataset_open(path, config, NULL, &data) != WW_SUCCESS) {
+        fprintf(stderr, "%s\n", ww_last_error());
+        exit(EXIT_BAD_INPUT);
+    }
+    return data;
 }
 
 /* A new model, trained by the library. */

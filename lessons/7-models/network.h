@@ -21,18 +21,12 @@ typedef struct Network {
     int32_t *labels;
     float *mean_and_scale;
     ww_loss_totals *totals;
-    void *workspace;
-    size_t workspace_bytes;
+    Workspace workspace;
 } Network;
 
 static inline long smaller(long a, long b)
 {
     return a < b ? a : b;
-}
-
-static inline size_t size_of(ww_type type)
-{
-    return type == WW_F32 ? 4 : 2;
 }
 
 static inline void convert(ww_type from_type, const void *from, ww_type to_type, void *to,
@@ -76,8 +70,13 @@ static inline void network_destroy(const Network *net)
         CHECK(cudaFree(net->z[l]));
         CHECK(cudaFree(net->grad_z[l]));
     }
-    void *others[] = {net->parameters,     net->gradient, net->values[0], net->labels,
-                      net->mean_and_scale, net->totals,   net->workspace};
+    void *others[] = {net->parameters,
+                      net->gradient,
+                      net->values[0],
+                      net->labels,
+                      net->mean_and_scale,
+                      net->totals,
+                      net->workspace.device_data};
     for (int i = 0; i < COUNT_OF(others); i++) {
         CHECK(cudaFree(others[i]));
     }
@@ -85,17 +84,6 @@ static inline void network_destroy(const Network *net)
         CHECK(cudaFree(net->weights));
     }
     CHECK(cudaStreamDestroy(net->stream));
-}
-
-/* It grows when an operation asks for more, so run all the work once before capturing any. */
-static inline void *workspace_of(Network *net, size_t bytes)
-{
-    if (bytes > net->workspace_bytes) {
-        CHECK(cudaFree(net->workspace));
-        CHECK(cudaMalloc(&net->workspace, bytes));
-        net->workspace_bytes = bytes;
-    }
-    return net->workspace;
 }
 
 /* Standardises `rows` pictures from `first` on, as the network's input. The caller may change the
@@ -150,7 +138,7 @@ static inline void plan_layers(Network *net, long rows)
 {
     for (int l = 0; l < net->layout.layers && rows != net->planned_rows; l++) {
         ww_dense_args args = layer_of(net, l, rows);
-        workspace_of(net, ww_dense_workspace_bytes(&args));
+        room_for(&net->workspace, ww_dense_workspace_bytes(&args));
     }
     net->planned_rows = rows;
 }
@@ -162,7 +150,8 @@ static inline void network_forward(Network *net, long rows, bool is_training)
     for (int l = 0; l < net->layout.layers; l++) {
         ww_dense_args args = layer_of(net, l, rows);
         args.before_activation = is_training ? args.before_activation : NULL;
-        LIBRARY(ww_dense_forward(&args, net->workspace, net->workspace_bytes, net->stream));
+        LIBRARY(
+            ww_dense_forward(&args, net->workspace.device_data, net->workspace.bytes, net->stream));
     }
 }
 
@@ -176,8 +165,7 @@ static inline void network_loss(Network *net, long rows, const float *device_fac
     args.grad_loss = device_factor;
     args.grad_logits = net->grad_z[net->layout.layers - 1];
     args.totals = net->totals;
-    size_t bytes = ww_cross_entropy_workspace_bytes(&args);
-    LIBRARY(ww_cross_entropy_backward(&args, workspace_of(net, bytes), bytes, net->stream));
+    RUN(net, ww_cross_entropy_backward, ww_cross_entropy_workspace_bytes, &args);
 }
 
 typedef enum Backward { OVERWRITE_GRADIENT, ADD_TO_GRADIENT, ALL_BUT_WEIGHTS } Backward;
@@ -192,23 +180,14 @@ static inline void network_backward(Network *net, long rows, Backward how)
         args.grad_bias = net->gradient + layout->bias_at[l];
         args.accumulate = how == ADD_TO_GRADIENT;
         args.grad_input = l > 0 ? net->grad_z[l - 1] : NULL;
-        LIBRARY(ww_dense_backward(&args, net->workspace, net->workspace_bytes, net->stream));
+        LIBRARY(ww_dense_backward(&args, net->workspace.device_data, net->workspace.bytes,
+                                  net->stream));
     }
 }
 
 static inline void clear_totals(const Network *net)
 {
     CHECK(cudaMemsetAsync(net->totals, 0, sizeof *net->totals, net->stream));
-}
-
-static inline ww_metrics read_totals(const Network *net)
-{
-    ww_loss_totals totals;
-    CHECK(cudaMemcpy(&totals, net->totals, sizeof totals, cudaMemcpyDeviceToHost));
-    double labels = (double)totals.labels;
-    ww_metrics metrics = {totals.loss / labels, (double)totals.right_answers / labels,
-                          totals.labels};
-    return metrics;
 }
 
 static inline ww_metrics network_measure(Network *net, const Examples *on_card)
@@ -220,14 +199,11 @@ static inline ww_metrics network_measure(Network *net, const Examples *on_card)
         network_forward(net, rows, false);
         network_loss(net, rows, NULL);
     }
-    return read_totals(net);
+    return read_metrics(net->totals);
 }
 
 /* The caller frees the copy. */
 static inline float *read_gradient(const Network *net)
 {
-    size_t count = (size_t)net->layout.count;
-    float *gradient = (float *)host_allocate(count, sizeof(float));
-    CHECK(cudaMemcpy(gradient, net->gradient, count * sizeof(float), cudaMemcpyDeviceToHost));
-    return gradient;
+    return (float *)host_copy_of(net->gradient, net->layout.count, sizeof(float));
 }

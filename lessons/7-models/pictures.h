@@ -5,8 +5,6 @@
 #include "common.h"
 #include "models/dataset.h"
 
-#include <unistd.h>
-
 enum { CLASSES = 10, CELLS = 8 };
 
 /* These bring either kind of picture to a mean of about 0 and a deviation of about 1. */
@@ -73,24 +71,13 @@ static inline ww_dataset *draw_digits(long training, long held_out, long zoom)
 
 static inline ww_dataset *open_fashion(void)
 {
-    const char *folder = getenv("FASHION_MNIST_PATH");
-    folder = folder && *folder ? folder : "/usr/share/datasets/fashion-mnist";
-    if (access(folder, F_OK) != 0) {
-        fprintf(stderr,
-                "Fashion-MNIST is not in %s. Do one of these:\n"
-                "  apt-get install dataset-fashion-mnist\n"
-                "  set FASHION_MNIST_PATH to a folder with its four IDX files\n"
-                "  add --set fashion=0, to learn from drawn digits\n",
-                folder);
-        exit(EXIT_CANNOT_RUN);
-    }
+    const char *folder = find_data("FASHION_MNIST_PATH", "/usr/share/datasets/fashion-mnist",
+                                   "  apt-get install dataset-fashion-mnist\n"
+                                   "  set FASHION_MNIST_PATH to a folder with its four IDX files\n"
+                                   "  add --set fashion=0, to learn from drawn digits\n");
     ww_config config;
-    ww_dataset *data = NULL;
     LIBRARY(ww_config_defaults(WW_MLP, &config));
-    if (ww_dataset_open(folder, &config, NULL, &data) != WW_SUCCESS) {
-        fprintf(stderr, "%s\n", ww_last_error());
-        exit(EXIT_BAD_INPUT);
-    }
+    ww_dataset *data = open_data(folder, &config);
     if (data->kind != DATA_PIXELS || data->classes != CLASSES) {
         fprintf(stderr, "%s does not hold pictures of %d classes\n", folder, CLASSES);
         exit(EXIT_BAD_INPUT);

@@ -5,7 +5,6 @@
 #include "common.h"
 
 #include <limits.h>
-#include <unistd.h>
 
 enum { REVIEWS_OF_A_KIND = 640 };
 
@@ -40,16 +39,6 @@ static inline void write_reviews(const char *path, bool is_good)
     }
 }
 
-static inline ww_dataset *open_text(const char *path, const ww_config *config)
-{
-    ww_dataset *data = NULL;
-    if (ww_dataset_open(path, config, NULL, &data) != WW_SUCCESS) {
-        fprintf(stderr, "%s\n", ww_last_error());
-        exit(EXIT_BAD_INPUT);
-    }
-    return data;
-}
-
 /* They go through files, and so through the same reader and tokenizer as real text. */
 static inline ww_dataset *open_reviews(const ww_config *config)
 {
@@ -60,7 +49,7 @@ static inline ww_dataset *open_reviews(const ww_config *config)
         snprintf(paths[i], sizeof paths[i], "%s/%s.txt", folder, i ? "good" : "bad");
         write_reviews(paths[i], i == 1);
     }
-    ww_dataset *data = open_text(folder, config);
+    ww_dataset *data = open_data(folder, config);
     unlink(paths[0]);
     unlink(paths[1]);
     rmdir(folder);

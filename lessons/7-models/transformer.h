@@ -32,8 +32,7 @@ typedef struct Transformer {
     int32_t *tokens, *labels, *lengths;
     ww_optimizer_progress *progress;
     ww_loss_totals *totals;
-    void *workspace;
-    size_t workspace_bytes;
+    Workspace workspace;
 
     void *allocations[MAX_ALLOCATIONS];
     int allocation_count;
@@ -102,7 +101,7 @@ static inline float *read_all(const ww_model *model, Reader *read)
 
 static inline size_t element_bytes(const Transformer *net)
 {
-    return net->type == WW_F32 ? 4 : 2;
+    return size_of(net->type);
 }
 
 /* It lasts as long as the transformer. */
@@ -110,30 +109,6 @@ static inline void *own(Transformer *net, long count, size_t size)
 {
     net->allocated_bytes += (size_t)count * size;
     return net->allocations[net->allocation_count++] = card_allocate((size_t)count, size);
-}
-
-/* It grows when an operation asks for more, so run a step once before capturing it. */
-static inline void *room_for(Transformer *net, size_t bytes)
-{
-    if (bytes > net->workspace_bytes) {
-        CHECK(cudaFree(net->workspace));
-        CHECK(cudaMalloc(&net->workspace, bytes));
-        net->workspace_bytes = bytes;
-    }
-    return net->workspace;
-}
-
-/* Calls an operation that needs a workspace. */
-#define RUN(net, operation, workspace_bytes, args)                                                 \
-    LIBRARY(operation(args, room_for(net, workspace_bytes(args)), workspace_bytes(args),           \
-                      (net)->stream))
-
-/* The caller frees the copy. */
-static inline void *host_copy_of(const void *device_data, long count, size_t size)
-{
-    void *data = host_allocate((size_t)count, size);
-    CHECK(cudaMemcpy(data, device_data, (size_t)count * size, cudaMemcpyDeviceToHost));
-    return data;
 }
 
 static inline void set_parameters(Transformer *net, const float *values)
@@ -173,7 +148,7 @@ static inline void transformer_destroy(const Transformer *net)
     for (int i = 0; i < net->allocation_count; i++) {
         CHECK(cudaFree(net->allocations[i]));
     }
-    CHECK(cudaFree(net->workspace));
+    CHECK(cudaFree(net->workspace.device_data));
     CHECK(cudaStreamDestroy(net->stream));
 }
 
@@ -246,12 +221,8 @@ static inline void update(Transformer *net)
 /* The means since the last call. It waits for the card. */
 static inline ww_metrics take_metrics(const Transformer *net)
 {
-    ww_loss_totals totals;
-    CHECK(cudaMemcpy(&totals, net->totals, sizeof totals, cudaMemcpyDeviceToHost));
-    CHECK(cudaMemsetAsync(net->totals, 0, sizeof totals, net->stream));
-    double labels = (double)totals.labels;
-    ww_metrics metrics = {totals.loss / labels, (double)totals.right_answers / labels,
-                          totals.labels};
+    ww_metrics metrics = read_metrics(net->totals);
+    CHECK(cudaMemsetAsync(net->totals, 0, sizeof *net->totals, net->stream));
     return metrics;
 }
 

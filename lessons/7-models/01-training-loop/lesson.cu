@@ -2,8 +2,6 @@
  * C, as kernels under four loops, and by the library. */
 #include "../common.h"
 
-#include <unistd.h>
-
 enum { INPUTS = 2, CLASSES = 3, MAX_WIDTH = 1024, WARP = 32, BLOCK = 128, HELD_OUT = 600 };
 
 typedef struct Points {
@@ -344,11 +342,6 @@ static void replayed(const Job *job, const Card *card, Outcome *out)
 }
 
 typedef void Loop(const Job *job, const Card *card, Outcome *out);
-
-static float *card_floats(int count)
-{
-    return (float *)card_allocate(count, sizeof(float));
-}
 
 static void train_on_card(const Job *job, Loop *loop, Outcome *out)
 {

@@ -65,8 +65,7 @@ static inline void update(Network *net, float *device_velocity, float rate, long
         .total_steps = steps + 1,
         .step = step + 1,
     };
-    size_t bytes = ww_optimizer_step_workspace_bytes(&args);
-    LIBRARY(ww_optimizer_step(&args, workspace_of(net, bytes), bytes, net->stream));
+    RUN(net, ww_optimizer_step, ww_optimizer_step_workspace_bytes, &args);
 }
 
 static inline void train_epoch(Network *net, const Examples *on_card, const int *device_order,

@@ -80,8 +80,7 @@ static inline void multiply_groups(const Batch *batch, int l, long rows, float *
     if (batch->uses_cublas) {
         multiply_by_cublas(&product, net->stream);
     } else {
-        size_t bytes = ww_matmul_workspace_bytes(&product);
-        LIBRARY(ww_matmul(&product, workspace_of(net, bytes), bytes, net->stream));
+        RUN(net, ww_matmul, ww_matmul_workspace_bytes, &product);
     }
 }
 
@@ -99,8 +98,7 @@ static inline void batched(void *problem)
             .input = batch->device_each,
             .output = net->gradient + net->layout.weight_at[l],
         };
-        size_t bytes = ww_column_sum_workspace_bytes(&sum);
-        LIBRARY(ww_column_sum(&sum, workspace_of(net, bytes), bytes, net->stream));
+        RUN(net, ww_column_sum, ww_column_sum_workspace_bytes, &sum);
     }
 }
 

@@ -62,7 +62,7 @@ static bool run_rung(const char *name, Work *work, Batch *batch, const Reference
     /* Rounding alone gives 1e-6. There is room for a ReLU that lands on the other side of zero. */
     double error = gradient_error(net, expected->gradient);
     bool is_right = is_between("the error of the gradient", error, 0, 5e-3) &&
-                    is_close(read_totals(net).loss, expected->loss, 1e-4, 0);
+                    is_close(read_metrics(net->totals).loss, expected->loss, 1e-4, 0);
     double ms = is_simulated() ? 0 : median_ms(event_clock_ms, replay, executable, REPEATS);
     CHECK(cudaGraphExecDestroy(executable));
     return report_rung({.name = name, .is_right = is_right, .ms = ms});
@@ -104,7 +104,7 @@ static Epoch run_epoch(Study *study, Order order, long batch, float rate)
     clear_totals(net);
     double start = now_ms();
     train_epoch(net, &study->training, device_order, batch, rate);
-    Epoch epoch = {now_ms() - start, read_totals(net)};
+    Epoch epoch = {now_ms() - start, read_metrics(net->totals)};
     epoch.held_out = network_measure(net, &study->held_out);
     CHECK(cudaFree(device_order));
     return epoch;

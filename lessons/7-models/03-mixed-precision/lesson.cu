@@ -188,7 +188,7 @@ static bool run_rung(Study *study, const Rung *rung, Scaler *history)
     Run run = run_create(study, rung->type, rung->tf32);
     double examples = (double)(study->batch * study->parts);
     double error = first_gradient_error(study, &run, rung->scales_loss ? examples : 1);
-    bool is_right = is_close(read_totals(&run.net).loss, study->expected.loss, 0.02, 0);
+    bool is_right = is_close(read_metrics(run.net.totals).loss, study->expected.loss, 0.02, 0);
     if (rung->tolerance > 0) {
         is_right &= is_between("the error of the gradient", error, 0, rung->tolerance);
     }

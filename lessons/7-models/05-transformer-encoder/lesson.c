@@ -165,18 +165,11 @@ static Row run_library(const Experiment *experiment, const Outcome *block)
 
 static ww_dataset *open_fortunes(const ww_config *config)
 {
-    const char *path = getenv("FORTUNES_PATH");
-    path = path && *path ? path : "/usr/share/games/fortunes";
-    if (access(path, F_OK) != 0) {
-        fprintf(stderr,
-                "There are no texts in %s. Do one of these:\n"
-                "  apt-get install fortunes\n"
-                "  set FORTUNES_PATH to a folder with a text file for each class\n"
-                "  add --set fortunes=0, to learn from made-up reviews\n",
-                path);
-        exit(EXIT_CANNOT_RUN);
-    }
-    return open_text(path, config);
+    const char *path = find_data("FORTUNES_PATH", "/usr/share/games/fortunes",
+                                 "  apt-get install fortunes\n"
+                                 "  set FORTUNES_PATH to a folder with a text file for each class\n"
+                                 "  add --set fortunes=0, to learn from made-up reviews\n");
+    return open_data(path, config);
 }
 
 static ww_config read_config(int argc, char **argv, long *fortunes)

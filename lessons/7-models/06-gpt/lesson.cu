@@ -76,7 +76,7 @@ static bool run_level(Experiment *experiment, Level level)
         loss = take_metrics(net).loss;
     }
     experiment->loss = level == FP32 ? loss : experiment->loss;
-    double mebibytes = (double)(net->allocated_bytes + net->workspace_bytes) / (1 << 20);
+    double mebibytes = (double)(net->allocated_bytes + net->workspace.bytes) / (1 << 20);
     printf("%-16s %7.4f %8.1f %9zu %15.0e\n", LEVEL_NAMES[level], loss, mebibytes, launches, error);
 
     double tolerance = level == FP32 ? 1e-4 : level == TF32 ? 4e-3 : 3e-2;
@@ -231,7 +231,7 @@ int main(int argc, char **argv)
     ww_config config = read_config(argc, argv, &experiment.steps);
     const char *path = getenv("GPT_TEXT_PATH");
     bool has_own_text = path && *path;
-    experiment.data = has_own_text ? open_text(path, &config) : open_reviews(&config);
+    experiment.data = has_own_text ? open_data(path, &config) : open_reviews(&config);
     printf("%s: %s\n", has_own_text ? "Your text" : "Made-up reviews, as GPT_TEXT_PATH is not set",
            ww_dataset_summary(experiment.data));
     LIBRARY(ww_model_create(&config, experiment.data, &experiment.model));

@@ -168,7 +168,7 @@ static void find_grouped_gradients(Gpt *gpt, int b)
     ww_dense_args group[] = {qkv_of(stack, b), out_of(stack, b), up_of(stack, b),
                              down_of(stack, b)};
     size_t bytes = ww_dense_gradients_workspace_bytes(group, COUNT_OF(group));
-    void *workspace = room_for(&gpt->net, bytes);
+    void *workspace = room_for(&gpt->net.workspace, bytes);
     LIBRARY(ww_dense_gradients(group, COUNT_OF(group), workspace, bytes, gpt->net.stream));
 }
 

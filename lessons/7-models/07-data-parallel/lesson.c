@@ -12,10 +12,8 @@ typedef struct Job {
 
 static float *download(const float *device_floats, long count)
 {
-    float *floats = host_allocate((size_t)count, sizeof(float));
     CHECK(cudaDeviceSynchronize());
-    CHECK(cudaMemcpy(floats, device_floats, (size_t)count * sizeof(float), cudaMemcpyDeviceToHost));
-    return floats;
+    return host_copy_of(device_floats, count, sizeof(float));
 }
 
 static bool holds_on_all_ranks(bool holds)

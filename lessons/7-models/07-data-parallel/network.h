@@ -83,11 +83,6 @@ static inline void update(const Network *network, int ranks, cudaStream_t stream
     LIBRARY(ww_optimizer_step(&sgd, network->workspace, network->workspace_bytes, stream));
 }
 
-static inline float *card_floats(long count)
-{
-    return card_allocate((size_t)count, sizeof(float));
-}
-
 /* Part of the sequence of that seed, which is the same in every process. */
 static inline void upload_random(float *to, long first, long count, float scale, uint64_t seed)
 {
