@@ -83,12 +83,12 @@ __device__ void store_group(float *out, const float (&sums)[32], int rows)
 __global__ void multiply_groups(const __grid_constant__ CUtensorMap x, float *out, int rows, int k)
 {
     __shared__ __align__(1024) Ring ring;
-    if (threadIdx.x < STAGES) {
-        mbarrier_init(&ring.filled[threadIdx.x], 1);
+    for (int stage = 0; threadIdx.x == 0 && stage < STAGES; stage++) {
+        mbarrier_init(&ring.filled[stage], 1);
 #ifdef STARTER
-        mbarrier_init(&ring.emptied[threadIdx.x], CONSUMER_WARPS * WARP_LANES);
+        mbarrier_init(&ring.emptied[stage], CONSUMER_WARPS * WARP_LANES);
 #else
-        mbarrier_init(&ring.emptied[threadIdx.x], CONSUMER_WARPS); /* one lane of each arrives */
+        mbarrier_init(&ring.emptied[stage], CONSUMER_WARPS); /* one lane of each arrives */
 #endif
         fence_for_async_readers();
     }

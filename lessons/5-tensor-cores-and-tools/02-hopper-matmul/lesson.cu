@@ -223,9 +223,11 @@ static void launch_wgmma(const Problem *problem)
 __device__ Shared *set_up_shared(unsigned readers)
 {
     Shared *shared = shared_memory();
-    if (threadIdx.x < STAGES) {
-        mbarrier_init(&shared->filled[threadIdx.x], 1);
-        mbarrier_init(&shared->emptied[threadIdx.x], readers);
+    if (threadIdx.x == 0) {
+        for (int stage = 0; stage < STAGES; stage++) {
+            mbarrier_init(&shared->filled[stage], 1);
+            mbarrier_init(&shared->emptied[stage], readers);
+        }
         fence_for_async_readers();
     }
     __syncthreads();
@@ -295,8 +297,7 @@ __device__ void produce(const Product &p, Tile tile, Shared *shared, unsigned *t
 {
     for (int k = 0; k < p.k; k += DEPTH, ++*turn) {
         unsigned stage = *turn % STAGES, lap = *turn / STAGES;
-        /* For the lap before. On a new mbarrier that counts as over, so the first lap never waits.
-         */
+        /* For the lap before, which on a new mbarrier counts as over. */
         mbarrier_wait(&shared->emptied[stage], (lap + 1) % 2);
         request_stage(p, tile, k, &shared->stages[stage], &shared->filled[stage]);
     }

@@ -1,6 +1,6 @@
 /* Write it, in one call.
  *
- * Training a layer needs W = X' G, where X' is the transpose of X. All three are stored by rows:
+ * Work out W = X^T G, where X^T is the transpose of X. All three are stored by rows:
  *
  *     X is rows x inputs, and its rows start x_stride elements apart
  *     G is rows x outputs, with no gaps
@@ -23,7 +23,7 @@ extern "C" void weight_gradient(const float *x, int x_stride, const float *g, fl
     sgemm(true, false, inputs, outputs, rows, 1, x, rows, g, rows, 0, w, inputs);
     (void)x_stride;
 #else
-    /* sgemm sees X' and G', and must leave W' = G' X. So G goes first, and X is transposed. */
+    /* sgemm sees X^T and G^T, and must leave W^T = G^T X. So G goes first, and X is transposed. */
     sgemm(false, true, outputs, inputs, rows, 1, g, outputs, x, x_stride, 0, w, outputs);
 #endif
 }

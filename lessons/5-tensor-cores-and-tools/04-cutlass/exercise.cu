@@ -13,8 +13,8 @@
 using cutlass::gemm::GemmShape;
 using cutlass::layout::RowMajor;
 
-/* A function as a type, which is how CUTLASS takes an activation. T is one value or an array
- * of them, and CUTLASS's minimum and maximum take either. */
+/* A function as a type, which is how an epilogue takes what it applies to each element: its
+ * activation. T is one value or an array of them, and CUTLASS's minimum and maximum take either. */
 template <typename T> struct Clamp {
     __host__ __device__ T operator()(const T &value) const
     {

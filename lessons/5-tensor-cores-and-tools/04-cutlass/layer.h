@@ -10,5 +10,5 @@ struct Layer {
     cutlass::half_t *device_y;
 };
 
-/* Y = ReLU(X W' + bias), by the fused rung. */
+/* Y = ReLU(X W^T + bias), by the fused rung. */
 cutlass::Status run_layer(const Layer &layer);

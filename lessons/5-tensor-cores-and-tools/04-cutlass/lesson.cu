@@ -1,5 +1,5 @@
-/* A layer of a neural network, Y = ReLU(X W' + bias) in fp16, by kernels that CUTLASS writes.
- * X is m x k. W is n x k, a row for each output, and W' is its transpose. */
+/* A layer of a neural network, Y = ReLU(X W^T + bias) in fp16, by kernels that CUTLASS writes.
+ * X is m x k. W is n x k, a row for each output, and W^T is its transpose. */
 #include "../03-cublas/bias_relu.cuh"
 #include "harness/lesson.h"
 #include "layer.h"
@@ -18,7 +18,7 @@ using cutlass::layout::RowMajor;
 /* The tensor-core kernels load and store 16 bytes at a time. */
 constexpr int VECTOR = 16 / sizeof(half_t);
 
-/* What all the rungs share. W stored by rows is W' stored by columns. */
+/* What all the rungs share. W stored by rows is W^T stored by columns. */
 template <typename Cores, typename Arch, typename BlockTile, typename WarpTile,
           typename InstructionTile, typename Epilogue, int STAGES>
 using LayerGemm =

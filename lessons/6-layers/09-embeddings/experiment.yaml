@@ -16,3 +16,5 @@ sim:
   width: 64
   sequence: 32
   outputs: 64
+  sweep:
+    - {tokens: 96, sinusoidal: 1}

@@ -11,3 +11,6 @@ gpu:
 sim:
   n: 2^15
   tensors: 5
+  sweep: # the other rules, and the other two stretches of the schedule
+    - {n: 1000, rule: 0, step: 2000}
+    - {n: 1000, rule: 1, step: 3}

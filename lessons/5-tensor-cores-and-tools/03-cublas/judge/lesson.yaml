@@ -11,5 +11,5 @@ budget:
   copies: 0
 hints:
   - sgemm sees each of your matrices as its transpose, and its leading dimension is your row's stride.
-  - So ask for the transpose of W. The transpose of X' G is G' X.
-  - G goes first, as it is. X goes second, and sgemm sees X', so it must be transposed back.
+  - So ask for the transpose of W. The transpose of X^T G is G^T X.
+  - G goes first, as it is. X goes second, and sgemm sees X^T, so it must be transposed back.
