@@ -29,10 +29,18 @@ static const char *duration_text(double seconds)
                        : format_text("%.*f s", seconds < 10, seconds);
 }
 
+static const char *step_text(double ms)
+{
+    return ms < 1000 ? format_text("%.4g", ms) : grouped_digits(llround(ms));
+}
+
 static const char *rate_text(const Watcher *watcher, const ww_progress *progress)
 {
     double rate = progress->labels_per_second;
     const char *unit = watcher->counts_tokens ? "tokens/s" : "examples/s";
+    if (rate < 10) {
+        return format_text("%.2g %s", rate, unit);
+    }
     return rate >= 1e6 ? format_text("%.1fM %s", rate / 1e6, unit)
                        : format_text("%s %s", grouped_digits(llround(rate)), unit);
 }
@@ -130,11 +138,11 @@ static const char *outcome_text(const Watcher *watcher, const ww_progress *progr
 {
     TextList lines = {0};
     if (progress->step_ms > 0) {
-        list_add(&lines, format_text("%s step %lld of %lld after %s: %.4g ms a step, %s, %.1f MiB "
+        list_add(&lines, format_text("%s step %lld of %lld after %s: %s ms a step, %s, %.1f MiB "
                                      "on the device",
                                      progress->was_stopped ? "Stopped at" : "Reached",
                                      (long long)progress->step, (long long)progress->steps,
-                                     duration_text(progress->seconds), progress->step_ms,
+                                     duration_text(progress->seconds), step_text(progress->step_ms),
                                      rate_text(watcher, progress),
                                      (double)progress->device_bytes / (1 << 20)));
     }

@@ -62,7 +62,9 @@ static bool has_right_slope(Encoder *encoder, const float *parameters, const flo
     free(moved);
     free(direction);
     double tolerance = 0.01 * fabs(foretold) + 2e-4;
-    return is_between(array->name, measured, foretold - tolerance, foretold + tolerance);
+    char what[100];
+    snprintf(what, sizeof what, "the loss's measured slope along %s", array->name);
+    return is_between(what, measured, foretold - tolerance, foretold + tolerance);
 }
 
 /* The first text has two tokens, and `padding` twice. The second has four. */
