@@ -64,6 +64,37 @@ WW_API ww_status ww_dense_pair_backward(const ww_dense_pair_args *args, void *wo
  * memory, and have arithmetic to spare. */
 WW_API bool ww_dense_pair_is_cheap(const ww_dense_pair_args *args);
 
+/** All that a transformer does from one attention to the next. Each layer feeds the one below. */
+typedef struct ww_between_attentions_args {
+    ww_dense_args projection; /**< Of attention's output. */
+    ww_layer_norm_args middle_norm;
+    ww_dense_args wide;
+    ww_dense_args narrow; /**< Its residual is the projection's output. */
+    ww_layer_norm_args last_norm;
+    /** The next queries, keys and values, or a head. It is left out if `outputs` is zero. */
+    ww_dense_args next;
+} ww_between_attentions_args;
+
+/** The scratch memory that the next call needs, for pointers given and aligned as these are. */
+WW_API size_t ww_between_attentions_forward_workspace_bytes(const ww_between_attentions_args *args);
+
+/**
+ * The six layers' forward passes. It ignores `narrow.residual`, and each `input` but the first.
+ *
+ * An output that only the next layer needs may be NULL: that of `wide`, or of either norm.
+ * `narrow.output` may be `projection.output`, which may be `projection.residual`. No other buffer
+ * that is written may overlap another.
+ *
+ * One kernel serves a width of 128, 256 or 384, if only `wide` has an activation, that is GELU,
+ * and nothing of `wide` is kept. The projection must be square, and have a residual.
+ */
+WW_API ww_status ww_between_attentions_forward(const ww_between_attentions_args *args,
+                                               void *workspace, size_t workspace_bytes,
+                                               ww_stream stream);
+
+/** Whether these sizes and activations get that kernel. It does not depend on the pointers. */
+WW_API bool ww_between_attentions_forward_is_fused(const ww_between_attentions_args *args);
+
 /** A model's last dense layer, and the loss of its scores. */
 typedef struct ww_classifier_args {
     ww_dense_args head;

@@ -10,6 +10,20 @@ enum {
     MOST_CHEAP_WIDTH = 384,
 };
 
+ww_status check_output_size(const char *operation, const ww_dense_args *dense)
+{
+    WW_TRY(ww_check_size(operation, "rows", dense->rows));
+    WW_TRY(ww_check_size(operation, "outputs", dense->outputs));
+    return ww_check_size(operation, "rows x outputs",
+                         (int64_t)fmin((double)dense->rows * (double)dense->outputs, 0x1p62));
+}
+
+size_t output_bytes(const ww_dense_args *dense)
+{
+    int64_t bytes = dense->rows * dense->outputs * (int64_t)ww_type_bytes(dense->type);
+    return (size_t)ww_ceil_div(bytes, LINE_BYTES) * LINE_BYTES;
+}
+
 static bool suits_norm_kernel(const ww_dense_norm_args *args)
 {
     const ww_layer_norm_args *norm = &args->norm;
@@ -120,19 +134,10 @@ static ww_status check_pair(const char *operation, const ww_dense_pair_args *arg
     if (!first->activation || first->residual) {
         return ww_refuse(operation, "first must have an activation, and no residual");
     }
-    WW_TRY(ww_check_size(operation, "rows", first->rows));
-    WW_TRY(ww_check_size(operation, "outputs", first->outputs));
-    return ww_check_size(operation, "rows x outputs",
-                         (int64_t)fmin((double)first->rows * (double)first->outputs, 0x1p62));
+    return check_output_size(operation, first);
 }
 
 /* Without the kernel, the activation's argument passes through the start of the workspace. */
-static size_t argument_bytes(const ww_dense_args *first)
-{
-    int64_t bytes = first->rows * first->outputs * (int64_t)ww_type_bytes(first->type);
-    return (size_t)ww_ceil_div(bytes, LINE_BYTES) * LINE_BYTES;
-}
-
 static ww_dense_pair_args as_two_calls(ww_dense_pair_args args, void *argument)
 {
     args.first.before_activation = argument;
@@ -148,8 +153,8 @@ size_t ww_dense_pair_workspace_bytes(const ww_dense_pair_args *args)
         return 0;
     }
     ww_dense_pair_args calls = as_two_calls(*args, NULL);
-    return argument_bytes(&args->first) + (size_t)ww_max(ww_dense_workspace_bytes(&calls.first),
-                                                         ww_dense_workspace_bytes(&calls.second));
+    return output_bytes(&args->first) + (size_t)ww_max(ww_dense_workspace_bytes(&calls.first),
+                                                       ww_dense_workspace_bytes(&calls.second));
 }
 
 ww_status ww_dense_pair_backward(const ww_dense_pair_args *args, void *workspace,
@@ -162,7 +167,7 @@ ww_status ww_dense_pair_backward(const ww_dense_pair_args *args, void *workspace
     WW_TRY(ww_check_workspace(__func__, workspace, workspace_bytes,
                               ww_dense_pair_workspace_bytes(args)));
     ww_dense_pair_args calls = as_two_calls(*args, workspace);
-    size_t used = argument_bytes(&args->first);
+    size_t used = output_bytes(&args->first);
     void *rest = workspace ? (char *)workspace + used : NULL;
     WW_TRY(ww_dense_forward(&calls.first, rest, workspace_bytes - used, stream));
     return ww_dense_backward(&calls.second, rest, workspace_bytes - used, stream);

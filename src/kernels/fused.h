@@ -9,6 +9,10 @@
 extern "C" {
 #endif
 
+/* For an output that passes through the workspace, in whole cache lines. */
+ww_status check_output_size(const char *operation, const ww_dense_args *dense);
+size_t output_bytes(const ww_dense_args *dense);
+
 /* The blocks that share a row of that width, or zero if there is no kernel for it. */
 int norm_cluster_blocks(int64_t width);
 
@@ -18,6 +22,17 @@ ww_status launch_dense_norm(const ww_dense_norm_args *args, ww_stream stream);
 ww_status launch_norm_gradients(const ww_dense_norm_args *args, float *parts, ww_stream stream);
 
 ww_status launch_pair_gradients(const ww_dense_pair_args *args, ww_stream stream);
+
+/* That each layer takes the output of the one before. */
+ww_status check_chain(const char *operation, const ww_between_attentions_args *args);
+
+static inline bool has_next(const ww_between_attentions_args *args)
+{
+    return args->next.outputs != 0;
+}
+
+bool is_chain_width(int64_t width);
+ww_status launch_chain_forward(const ww_between_attentions_args *args, ww_stream stream);
 
 size_t classifier_workspace_bytes(const ww_classifier_args *args);
 ww_status launch_classifier(const ww_classifier_args *args, void *workspace, ww_stream stream);

@@ -184,7 +184,7 @@ __device__ inline void send_chunk_to(const CUtensorMap *map, int row, int column
 {
     fence_for_async_readers();
     __syncwarp();
-    if (threadIdx.x % WARP_LANES == 0) {
+    if (is_elected()) {
         tma_store(map, Place{column, row}, chunk, eviction);
     }
 }
@@ -192,8 +192,6 @@ __device__ inline void send_chunk_to(const CUtensorMap *map, int row, int column
 /* Afterwards the warp may write over all the chunks that it has sent but the last PENDING. */
 template <int PENDING> __device__ void wait_for_sent_chunks(void)
 {
-    if (threadIdx.x % WARP_LANES == 0) {
-        wait_for_tma_stores<PENDING>();
-    }
+    wait_for_tma_stores<PENDING>();
     __syncwarp();
 }

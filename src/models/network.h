@@ -42,6 +42,7 @@ typedef struct LayerState {
     Slot output;
     Slot saved;              /* whatever else the backward pass needs */
     Slot gradient;           /* of the loss, with respect to `output` */
+    bool stayed_on_chip;     /* its forward pass has run within an earlier layer's: no `output` */
     bool is_done;            /* its backward pass has run, together with the next layer's */
     bool gradient_has_slope; /* the next layer has taken it back through `activation` already */
 } LayerState;
@@ -63,6 +64,8 @@ struct Layer {
     bool shares_weight; /* with another layer */
     bool is_kept;       /* its output is needed too early in the backward pass to be made again */
     bool is_causal;
+    /* Optional: runs its forward pass together with several later layers', or returns false. */
+    bool (*forward_chain)(Pass *pass, Layer *layer);
     int dropouts_before; /* tells one dropout layer's masks from another's */
     LayerState now;
 };

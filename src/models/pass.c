@@ -53,11 +53,11 @@ static void run_forward(Pass *pass)
     }
     for (int i = 0; i < count; i++) {
         Layer *layer = &network->layers[i];
-        if (layer->kind->forward && !layer->now.output) {
+        if (layer->kind->forward && !layer->now.output && !layer->now.stayed_on_chip) {
             layer->kind->forward(pass, layer);
             catch_up_beside(pass, i);
         }
-        if (pass->watch && is_launching(pass)) {
+        if (pass->watch && is_launching(pass) && !layer->now.stayed_on_chip) {
             const void *output = output_of(pass, layer);
             pass->status = pass->watch(layer->name, output, pass->stream, pass->watch_context);
         }

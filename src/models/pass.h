@@ -41,7 +41,7 @@ struct Pass {
     ww_loss_totals *totals;
     float *probabilities;
 
-    /* Optional: called after each layer's forward pass, with its output in the model's type. */
+    /* Optional: called with each layer's output that reaches memory, in the model's type. */
     ww_status (*watch)(const char *layer, const void *output, ww_stream stream, void *context);
     void *watch_context;
 

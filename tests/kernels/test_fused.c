@@ -13,8 +13,9 @@
 
 #include <dlfcn.h>
 #include <math.h>
+#include <string.h>
 
-enum { MOST_ARRAYS = 24 };
+enum { MOST_ARRAYS = 40 };
 
 static Array arrays[MOST_ARRAYS];
 static int array_count;
@@ -189,6 +190,91 @@ static void check_pair(Shape shape)
     free_arrays();
 }
 
+static ww_dense_args random_dense(Shape shape, int64_t inputs, int64_t outputs)
+{
+    ww_dense_args args = {shape.type, shape.rows, inputs, outputs};
+    args.weight = given(shape.type, inputs * outputs, 1 / sqrtf((float)inputs), 0)->device;
+    args.bias = given(shape.type, outputs, 1, 0)->device;
+    return args;
+}
+
+static ww_layer_norm_args random_norm(Shape shape)
+{
+    ww_layer_norm_args args = {shape.type, shape.rows, shape.width};
+    args.weight = given(shape.type, shape.width, 0.5f, 1)->device;
+    args.bias = given(shape.type, shape.width, 1, 0)->device;
+    return args;
+}
+
+static void run_six_layers(ww_between_attentions_args args)
+{
+    args.middle_norm.input = args.narrow.residual = args.projection.output;
+    args.wide.input = args.middle_norm.output;
+    args.narrow.input = args.wide.output =
+        given(args.wide.type, args.wide.rows * args.wide.outputs, 0, 0)->device;
+    args.last_norm.input = args.narrow.output;
+    args.next.input = args.last_norm.output;
+    assert_runs(ww_dense_forward(&args.projection, workspace, WORKSPACE_BYTES, NULL));
+    assert_runs(ww_layer_norm_forward(&args.middle_norm, NULL, 0, NULL));
+    assert_runs(ww_dense_forward(&args.wide, workspace, WORKSPACE_BYTES, NULL));
+    assert_runs(ww_dense_forward(&args.narrow, workspace, WORKSPACE_BYTES, NULL));
+    assert_runs(ww_layer_norm_forward(&args.last_norm, NULL, 0, NULL));
+    if (args.next.outputs) {
+        assert_runs(ww_dense_forward(&args.next, workspace, WORKSPACE_BYTES, NULL));
+    }
+}
+
+/* Unless it `keeps` everything, it works in place and stores as little as it may. */
+static void check_chain_forward(Shape shape, int64_t outputs, bool keeps)
+{
+    int64_t count = shape.rows * shape.width;
+    ww_between_attentions_args args = {.projection = random_dense(shape, shape.width, shape.width)};
+    args.middle_norm = random_norm(shape);
+    args.wide = random_dense(shape, shape.width, shape.depth);
+    args.wide.activation = WW_GELU;
+    args.narrow = random_dense(shape, shape.depth, shape.width);
+    args.last_norm = random_norm(shape);
+    args.next = random_dense(shape, shape.width, outputs);
+    args.next.bias = keeps ? args.next.bias : NULL;
+    args.projection.input = given(shape.type, count, 1, 0)->device;
+    Array *residual = given(shape.type, count, 2, 1);
+    args.projection.residual = residual->device;
+    Array *sums[] = {two_results(shape.type, count), two_results(shape.type, count)};
+    Array *norms[] = {two_results(shape.type, count), two_results(shape.type, count)};
+    Array *statistics = two_results(WW_F32, 4 * shape.rows);
+    Array *next = two_results(shape.type, shape.rows * outputs);
+    for (int fused = 0; fused < 2; fused++) {
+        args.projection.output = sums[0][fused].device;
+        args.middle_norm.output = norms[0][fused].device;
+        args.middle_norm.statistics = statistics[fused].device;
+        args.narrow.output = sums[1][fused].device;
+        args.last_norm.output = norms[1][fused].device;
+        args.last_norm.statistics = args.middle_norm.statistics + 2 * shape.rows;
+        args.next.output = next[fused].device;
+        if (!fused) {
+            run_six_layers(args);
+        }
+    }
+    if (!keeps) {
+        memcpy(sums[1][1].host, residual->host, (size_t)count * sizeof *residual->host);
+        array_upload(&sums[1][1]);
+        args.projection.residual = args.projection.output = args.narrow.output;
+        args.middle_norm.output = args.last_norm.output = NULL;
+    }
+    size_t bytes = ww_between_attentions_forward_workspace_bytes(&args);
+    assert_runs(shape.is_direct ? launch_chain_forward(&args, NULL)
+                                : ww_between_attentions_forward(&args, workspace, bytes, NULL));
+    assert_alike("statistics", statistics, 2e-3);
+    assert_alike("narrow.output", sums[1], 1.0 / 100);
+    assert_alike("next.output", next, 1.0 / 100);
+    if (keeps) {
+        assert_alike("projection.output", sums[0], 1.0 / 128);
+        assert_alike("middle_norm.output", norms[0], 1.0 / 100);
+        assert_alike("last_norm.output", norms[1], 1.0 / 100);
+    }
+    free_arrays();
+}
+
 /* The plain calls take this kernel for many rows, so there ww_matmul is the judge. */
 static void check_narrow(Shape shape, ww_activation activation)
 {
@@ -291,6 +377,7 @@ static void any_shape_works_through_the_plain_calls(void **state)
         check_norm_backward(shape);
         check_pair(shape);
         check_classifier(shape);
+        check_chain_forward(shape, trial == 3 ? 0 : random_between(1, 50), trial % 2);
     }
 }
 
@@ -314,6 +401,9 @@ static void hoppers_kernels_take_every_width(void **state)
     check_pair((Shape){WW_BF16, 3, 328, 8, true});
     check_classifier((Shape){WW_BF16, 140, 136, 397, true});
     check_classifier((Shape){WW_BF16, 3, 328, 192, true});
+    check_chain_forward((Shape){WW_BF16, 131, 384, 136, true}, 456, true);
+    check_chain_forward((Shape){WW_BF16, 5, 256, 64, true}, 0, true);
+    check_chain_forward((Shape){WW_BF16, 260, 128, 328, true}, 200, false);
     check_narrow((Shape){WW_BF16, 133, 392, 384, true}, WW_GELU);
     check_narrow((Shape){WW_BF16, 5, 200, 72, true}, WW_IDENTITY);
 }
@@ -331,6 +421,9 @@ static void many_rows_get_the_kernels(void **state)
     check_norm_backward((Shape){WW_BF16, 16000, 256, 8});
     check_pair((Shape){WW_BF16, 8001, 136, 760});
     check_classifier((Shape){WW_BF16, 2001, 136, 4500});
+    check_chain_forward((Shape){WW_BF16, 16001, 384, 1024}, 1152, false);
+    check_chain_forward((Shape){WW_BF16, 32001, 256, 520}, 768, true);
+    check_chain_forward((Shape){WW_BF16, 15001, 128, 512}, 0, true);
     check_narrow((Shape){WW_BF16, 15001, 568, 200}, WW_GELU);
 }
 
@@ -348,6 +441,13 @@ static void names_a_bad_argument(void **state)
     assert_refused(ww_dense_pair_backward(&pair, NULL, 0, NULL), "workspace");
     pair.second.inputs = 15;
     assert_refused(ww_dense_pair_backward(&pair, NULL, 0, NULL), "take its outputs");
+    ww_between_attentions_args chain = {
+        {WW_BF16, 4, 8, 8}, {WW_BF16, 4, 8}, {WW_BF16, 4, 8, 16}, {WW_BF16, 4, 16, 8}};
+    assert_refused(ww_between_attentions_forward(&chain, NULL, 0, NULL), "same type and rows");
+    chain.last_norm = chain.middle_norm;
+    assert_refused(ww_between_attentions_forward(&chain, NULL, 0, NULL), "workspace");
+    assert_refused(ww_between_attentions_forward(&chain, workspace, WORKSPACE_BYTES, NULL),
+                   "input");
     ww_classifier_args classifier = {{WW_BF16, 4, 8, 16}, {WW_BF16, 4, 10}};
     assert_refused(ww_classifier_backward(&classifier, NULL, 0, NULL), "padded width");
 }

@@ -30,6 +30,9 @@ ww_dense_args dense_forward_product(Pass *pass, Layer *layer)
 
 void dense_forward(Pass *pass, Layer *layer)
 {
+    if (layer->forward_chain && layer->forward_chain(pass, layer)) {
+        return;
+    }
     if (is_training(pass) && layer->activation == WW_GELU && !pass->recomputes) {
         layer->now.saved = new_like(pass, layer);
     }

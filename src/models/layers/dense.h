@@ -16,6 +16,9 @@ ww_dense_args dense_forward_product(Pass *pass, Layer *layer);
 /* Runs the product that gives a dense layer its gradient, with its slope in the epilogue. */
 void dense_backward_with_slope(Pass *pass, Layer *layer, const ww_dense_args *product);
 
+/* The `forward_chain` of a transformer block's projection. */
+bool between_attentions_forward(Pass *pass, Layer *projection);
+
 /* A head with no parameters yet. */
 Layer *add_scores(Network *network, Layer *input, int64_t choices);
 

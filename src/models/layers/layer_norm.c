@@ -1,19 +1,30 @@
-#include "models/layers.h"
-#include "models/pass.h"
+#include "models/layers/layer_norm.h"
 
 #include <warpwise/fused.h>
 
-static ww_layer_norm_args inputs_of(Pass *pass, const Layer *layer)
+ww_layer_norm_args layer_norm_sizes(const Pass *pass, const Layer *layer)
 {
     return (ww_layer_norm_args){
         .type = pass->model->type,
         .rows = rows_of(pass, layer),
         .columns = features_of(layer),
-        .input = output_of(pass, layer->input),
         .weight = weights_of(pass, layer->weight),
         .bias = weights_of(pass, layer->bias),
         .accumulate = pass->part > 0,
     };
+}
+
+static ww_layer_norm_args inputs_of(Pass *pass, const Layer *layer)
+{
+    ww_layer_norm_args args = layer_norm_sizes(pass, layer);
+    args.input = output_of(pass, layer->input);
+    return args;
+}
+
+float *new_statistics(Pass *pass, Layer *layer)
+{
+    layer->now.saved = new_slot(pass, (size_t)rows_of(pass, layer) * 2 * sizeof(float));
+    return use(pass, layer->now.saved);
 }
 
 static ww_layer_norm_args forward_arguments(Pass *pass, Layer *layer, bool keeps_statistics)
@@ -21,10 +32,7 @@ static ww_layer_norm_args forward_arguments(Pass *pass, Layer *layer, bool keeps
     ww_layer_norm_args args = inputs_of(pass, layer);
     layer->now.output = new_like(pass, layer);
     args.output = use(pass, layer->now.output);
-    if (keeps_statistics) {
-        layer->now.saved = new_slot(pass, (size_t)args.rows * 2 * sizeof(float));
-        args.statistics = use(pass, layer->now.saved);
-    }
+    args.statistics = keeps_statistics ? new_statistics(pass, layer) : NULL;
     return args;
 }
 

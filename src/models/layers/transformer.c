@@ -17,6 +17,9 @@ static Layer *add_block(Network *network, Layer *x, bool is_causal)
     y = add_dense(network, "attn.c_attn", y, (DensePlan){3 * width, WW_IDENTITY, deviation});
     y = add_attention(network, y, is_causal);
     x = add_dense_to(network, "attn.c_proj", y, x, end_deviation);
+    if (is_dense(x)) { /* and so there is no dropout, and `fuse` is set */
+        x->forward_chain = between_attentions_forward;
+    }
 
     y = add_layer_norm(network, "ln_2", x);
     y = add_dense_gelu(network, "mlp.c_fc", y, 4 * width, deviation);
