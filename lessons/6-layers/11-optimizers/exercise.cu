@@ -10,7 +10,7 @@
  * The starter is right, but it has a kernel for each line, and the host waits for the maximum.
  * `scratch` has room for one float.
  *
- * The budget: two launches, no copy to the host, and only the gradient read twice. */
+ * The budget: two launches, no copy to the host or wait by it, and only the gradient read twice. */
 constexpr float RATE = 0.1f, EPSILON = 1e-6f, SHARE = 0.01f;
 enum { THREADS = 256, MAX_BLOCKS = 1024 };
 

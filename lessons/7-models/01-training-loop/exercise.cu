@@ -11,7 +11,8 @@
  *
  * The starter has three mistakes of the kind with which a loss can still fall.
  *
- * The budget: no copy between the host and the card, and at most three launches for each step. */
+ * The budget: no copy between the host and the card, no wait inside the loop, and at most three
+ * launches for each step. */
 enum { UNITS = 32, LOSS = 2 * UNITS }; /* scratch holds the gradient, and then the loss */
 #define RATE 0.03f
 

@@ -6,6 +6,7 @@ settings:
 budget:
   launches: 2
   copies: 0
+  waits: 0
   global_bytes: 2300000
 hints:
   - The last three kernels touch only their own element, so one kernel can do all three lines.

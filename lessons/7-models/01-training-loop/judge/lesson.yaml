@@ -6,6 +6,7 @@ settings:
   steps: {min: 1, max: 64}
 budget:
   copies: 0
+  waits: 1 # at the end, which does no harm
   launches: 24 # for 8 steps
 hints:
   - Take the smallest failure first. With one point and one step, which half of the parameters is wrong? Write out the chain rule for it.
