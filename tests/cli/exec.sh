@@ -22,6 +22,12 @@ expect 0 ww exec -- cmake --build build
 expect 0 ww exec -- build/good
 has out '^ok$'
 
+cp "$root/tests/programs/reported/leak.cu" .
+expect 0 ww exec -- make leak
+expect 0 ww exec -- env WARPWISE_SIM_STRICT=0 ./leak
+has err 'warning: .*\[leak\]'
+expect 1 ww exec -- env WARPWISE_SIM_STRICT=1 ./leak
+
 expect 0 ww exec -- env -u NVCC_APPEND_FLAGS nvcc good.cu -o bare
 expect 77 ww exec -- ./bare
 has err 'build it again'

@@ -42,6 +42,11 @@ void arena_release(Arena *arena);
         (list).count++;                                                                            \
     } while (0)
 
+/* The element at `index` of a list that grows, zeroed, to hold it. */
+#define LIST_AT(list, index)                                                                       \
+    ((list).items = list_reserve((list).items, &(list).capacity, index, sizeof *(list).items),     \
+     (list).count = larger((list).count, (size_t)(index) + 1), &(list).items[index])
+
 /* Returns `items`, moved if need be, with room for the element at `index`. New room is zeroed. */
 void *list_reserve(void *items, size_t *capacity, size_t index, size_t item_bytes);
 

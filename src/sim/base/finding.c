@@ -21,6 +21,8 @@ static const char *const kind_names[] = {"out-of-bounds",  "invalid-pointer",
                                          "uncoalesced",    "bank-conflict",
                                          "divergence"};
 
+bool leaks_are_errors;
+
 static Arena arena;
 static Table reported;
 static uint64_t error_count;
@@ -41,7 +43,7 @@ void finding_set_launch(const HostTrace *trace)
 
 static bool is_error(FindingKind kind)
 {
-    return kind < FINDING_LEAK || (kind == FINDING_LEAK && getenv(SIM_ENV_STRICT));
+    return kind < FINDING_LEAK || (kind == FINDING_LEAK && leaks_are_errors);
 }
 
 /* File names need not be UTF-8, which JSON demands. */
@@ -78,17 +80,12 @@ static json_t *placed_message(SourceId where, const char *format, va_list argume
     return record;
 }
 
-void finding_repeat(FindingKind kind)
+Finding *finding_begin(FindingKind kind, SourceId where, const char *format, ...)
 {
     if (is_error(kind)) {
         error_count++;
         latest_error_kind = kind_names[kind];
     }
-}
-
-Finding *finding_begin(FindingKind kind, SourceId where, const char *format, ...)
-{
-    finding_repeat(kind);
     if (launch_trace && !source_is_users(where) && host_trace_source(launch_trace)) {
         where = host_trace_source(launch_trace);
     }

@@ -48,9 +48,9 @@ void finding_set_launch(const HostTrace *trace);
 /* Prints a line in the form of a finding's note, for something that is no mistake in itself. */
 PRINTF_LIKE(2) void print_remark(SourceId where, const char *format, ...);
 
-/* Counts an error that is known to repeat a reported one, without the cost of describing it. */
-void finding_repeat(FindingKind kind);
+extern bool leaks_are_errors; /* and not warnings */
 
+/* Repeats of a reported error count too. */
 uint64_t finding_error_count(void);
 const char *finding_latest_error_kind(void);
 

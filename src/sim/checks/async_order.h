@@ -55,11 +55,6 @@ static inline ClusterClock *cluster_clock(const Cluster *cluster)
     return cluster->notes[NOTE_RACE];
 }
 
-/* The element at `index` of a list that grows, zeroed, to hold it. */
-#define LIST_AT(list, index)                                                                       \
-    ((list).items = list_reserve((list).items, &(list).capacity, index, sizeof *(list).items),     \
-     (list).count = larger((list).count, (size_t)(index) + 1), &(list).items[index])
-
 /* cluster_order.c. Most are the race observer's events. */
 void order_cluster_begin(Cluster *cluster);
 void order_cluster_destroy(Cluster *cluster);

@@ -20,11 +20,7 @@ static bool keeps_profile;
 static Line *line_of(const Frame *frame, const Instruction *instruction)
 {
     SourceId source = frame_source(frame, instruction);
-    if (source >= lines.count) {
-        lines.items = list_reserve(lines.items, &lines.capacity, source, sizeof(Line));
-        lines.count = source + 1;
-    }
-    return &lines.items[source];
+    return source < lines.count ? &lines.items[source] : LIST_AT(lines, source);
 }
 
 SimCounters counters_total(void)

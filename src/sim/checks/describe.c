@@ -114,27 +114,3 @@ const char *access_verb(AccessKind kind)
     static const char *const verbs[] = {"reads", "writes", "atomically updates"};
     return verbs[kind];
 }
-
-static LIST(bool) blamed_lines;
-static bool whole_launch_is_blamed;
-
-void blame_line(SourceId source)
-{
-    blamed_lines.items = list_reserve(blamed_lines.items, &blamed_lines.capacity, source, 1);
-    blamed_lines.items[source] = true;
-}
-
-void blame_launch(bool is_blamed)
-{
-    whole_launch_is_blamed = is_blamed;
-}
-
-bool is_blamed(SourceId source)
-{
-    return source < blamed_lines.capacity && blamed_lines.items[source];
-}
-
-bool launch_is_blamed(void)
-{
-    return whole_launch_is_blamed;
-}

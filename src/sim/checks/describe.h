@@ -46,10 +46,3 @@ static inline SourceId request_source(const Request *request)
 {
     return frame_source(request->warp->frame, request->instruction);
 }
-
-/* A finding about synchronisation explains the undefined values that come of it, so the check for
- * those keeps quiet about a line that is blamed, or about a whole launch. */
-void blame_line(SourceId source);
-void blame_launch(bool is_blamed);
-bool is_blamed(SourceId source);
-bool launch_is_blamed(void);

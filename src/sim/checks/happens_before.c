@@ -1,23 +1,8 @@
 #include "checks/happens_before.h"
 
+#include "checks/warp_clock.h"
+
 #include <stdlib.h>
-
-enum { BLOCK_SCOPE, DEVICE_SCOPE };
-
-typedef struct WarpClock {
-    Time whole_warp; /* its last __syncwarp of all lanes */
-
-    Time warps[MAX_WARPS];    /* through barriers for part of the block */
-    Time lanes[LANES][LANES]; /* [who knows][about whom], through __syncwarp for part of the warp */
-    Time group_times[LANES];
-    uint32_t groups[LANES];
-
-    uint32_t fenced[2]; /* by scope: the lanes that have passed a fence, and their view there */
-    View fences[2][LANES];
-
-    bool has_learnt; /* or all of `known` are NULL */
-    Knowledge *known[LANES];
-} WarpClock;
 
 typedef struct Run {
     Time start;
@@ -26,16 +11,6 @@ typedef struct Run {
 } Run;
 
 static LIST(Run) runs;
-
-static WarpClock *warp_clock(const Warp *warp)
-{
-    return warp->notes[NOTE_RACE];
-}
-
-static uint64_t cluster_index(const Block *block)
-{
-    return block->cluster->blocks[0]->index;
-}
 
 void clocks_launch_begin(Launch *launch)
 {
@@ -242,72 +217,6 @@ void clocks_collective(const Collective *all)
             knowledge_assign(&joint, NULL);
         }
         left &= ~group;
-    }
-}
-
-static View view_now(const Warp *warp, uint32_t lane)
-{
-    const WarpClock *clock = warp_clock(warp);
-    return (View){.cluster = cluster_index(warp->block),
-                  .thread = thread_slot(warp->block, (uint32_t)warp->index * LANES + lane),
-                  .block_start = thread_slot(warp->block, 0),
-                  .block_slots = block_slots(warp->block),
-                  .known = clock->known[lane],
-                  .own = order_now,
-                  .whole_block = block_clock(warp->block)->barrier,
-                  .whole_warp = (Time)larger(clock->whole_warp, clock->warps[warp->index]),
-                  .group = clock->group_times[lane],
-                  .group_lanes = clock->groups[lane]};
-}
-
-void clocks_fence(Warp *warp, const Instruction *fence)
-{
-    WarpClock *clock = warp_clock(warp);
-    int widest = HAS(fence, cta) ? BLOCK_SCOPE : DEVICE_SCOPE;
-    order_tick();
-    for (int scope = BLOCK_SCOPE; scope <= widest; scope++) {
-        clock->fenced[scope] |= warp->mask;
-        FOR_LANES_IN (lane, warp->mask) {
-            knowledge_assign(&clock->fences[scope][lane].known, clock->known[lane]);
-            clock->fences[scope][lane] = view_now(warp, lane);
-        }
-    }
-}
-
-static void publish_fences(const WarpClock *clock, const void *address, uint32_t lane)
-{
-    const View *near = &clock->fences[BLOCK_SCOPE][lane];
-    const View *far = &clock->fences[DEVICE_SCOPE][lane];
-    bool has_far = clock->fenced[DEVICE_SCOPE] & lane_bits[lane];
-    if (has_far) {
-        releases_publish(address, far, true);
-    }
-    if (clock->fenced[BLOCK_SCOPE] & lane_bits[lane] && (!has_far || near->own != far->own)) {
-        releases_publish(address, near, false);
-    }
-}
-
-/* A writer needs a fence or a release. A reader is taken to acquire even without one: NVIDIA's own
- * samples leave that fence out, and the card does not run loads ahead of a branch. */
-void clocks_atomic_access(const Access *access)
-{
-    const Request *request = access->request;
-    const Instruction *instruction = request->instruction;
-    const Warp *warp = request->warp;
-    bool releases = HAS(instruction, release) || HAS(instruction, acq_rel);
-    FOR_LANES_IN (lane, access->mask) {
-        const void *address = access->host + access->offsets[lane];
-        if (instruction->result_count) {
-            releases_acquire(address, cluster_index(warp->block),
-                             thread_slot(warp->block, (uint32_t)warp->index * LANES + lane));
-        }
-        if (request->kind != ACCESS_READ && releases) {
-            order_tick();
-            View view = view_now(warp, lane);
-            releases_publish(address, &view, !HAS(instruction, cta));
-        } else if (request->kind != ACCESS_READ) {
-            publish_fences(warp_clock(warp), address, lane);
-        }
     }
 }
 

@@ -62,10 +62,6 @@ void clocks_block_destroy(Block *block);
 void clocks_barrier_arrival(Warp *warp, const Barrier *barrier);
 void clocks_barrier_release(Block *block, const Barrier *barrier);
 void clocks_collective(const Collective *collective);
-void clocks_fence(Warp *warp, const Instruction *fence);
-
-/* An atomic access passes knowledge on through the address that it touches. */
-void clocks_atomic_access(const Access *access);
 
 /* Adds all that some lanes know, and have done, to a vector clock; or the reverse. */
 void clocks_publish(const Warp *warp, uint32_t lanes, Knowledge **into);
@@ -78,6 +74,12 @@ const Block *cluster_block_at(const Cluster *cluster, Time time);
 
 /* Whether an access of this launch, by a thread at a time, must precede what a lane does now. */
 bool happens_before(uint32_t thread, Time time, const Warp *warp, uint32_t lane);
+
+/* fences.c */
+void clocks_fence(Warp *warp, const Instruction *fence);
+
+/* An atomic access passes knowledge on through the address that it touches. */
+void clocks_atomic_access(const Access *access);
 
 /* releases.c: the graph of fenced atomic writes, and of the atomic reads that saw them. Threads are
  * given by their slots. */

@@ -170,10 +170,7 @@ void host_counters_report(void)
     for (size_t i = 0; i < callers.count; i++) {
         const Caller *caller = callers.items[i];
         SourceId source = host_trace_source(&caller->trace);
-        records.items = (json_t **)list_reserve((void *)records.items, &records.capacity, source,
-                                                sizeof(json_t *));
-        records.count = larger(records.count, source + 1);
-        json_t **record = &records.items[source];
+        json_t **record = LIST_AT(records, source);
         *record = *record ? *record : json_object();
         for (int counter = 0; counter < HOST_COUNTER_COUNT; counter++) {
             const char *name = counter_names[counter];

@@ -1,5 +1,6 @@
 /* A wgmma runs on its own until a wait_group covers it. Until then its sums are not to be read, nor
  * its factors in shared memory to be written. */
+#include "checks/blame.h"
 #include "checks/checks.h"
 #include "checks/describe.h"
 

@@ -1,3 +1,4 @@
+#include "checks/blame.h"
 #include "checks/describe.h"
 #include "checks/happens_before.h"
 #include "checks/stamp.h"

@@ -1,5 +1,6 @@
 /* Whether two accesses that nothing plainly orders are a race, and one that is worth a finding. */
 #include "checks/async_order.h"
+#include "checks/blame.h"
 #include "checks/checks.h"
 #include "checks/describe.h"
 

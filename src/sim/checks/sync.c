@@ -1,4 +1,5 @@
 /* Barriers that only some threads reach, and warp primitives with a wrong mask. */
+#include "checks/blame.h"
 #include "checks/checks.h"
 #include "checks/describe.h"
 

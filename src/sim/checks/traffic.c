@@ -2,7 +2,7 @@
 
 #include "exec/lanes.h"
 
-enum { SECTOR_BYTES = 32, BANKS = 32, BANK_BYTES = 4, WAVEFRONT_BYTES = BANKS * BANK_BYTES };
+enum { BANKS = 32, BANK_BYTES = 4, WAVEFRONT_BYTES = BANKS * BANK_BYTES };
 
 /* Of the lanes whose addresses lie in one unit of 2^shift bytes, keeps the first. */
 static uint32_t distinct_lanes(const uint64_t *addresses, uint32_t mask, int shift)

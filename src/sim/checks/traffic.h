@@ -3,6 +3,8 @@
 
 #include "exec/memory.h"
 
+enum { SECTOR_BYTES = 32 };
+
 typedef struct Cost {
     uint32_t actual;
     uint32_t least; /* had the same bytes been laid out in the best way */

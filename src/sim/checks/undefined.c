@@ -1,6 +1,7 @@
 /* The observer: marks pass between memory and registers at each access. */
 #include "checks/undefined.h"
 
+#include "checks/blame.h"
 #include "checks/checks.h"
 
 #include <stdlib.h>

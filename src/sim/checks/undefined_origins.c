@@ -1,4 +1,5 @@
 /* Where undefined values come from, and the findings that point there. */
+#include "checks/blame.h"
 #include "checks/undefined.h"
 
 /* Marks 2 to 253. Once they are used up, the last one stands for any further origin. */
@@ -129,7 +130,7 @@ void undefined_report_uses(void)
         if (launch_is_blamed() && origin->what.text[0]) {
             blame_line(origin->source);
         }
-        if (origin->use && !is_blamed(origin->source)) {
+        if (origin->use && !line_is_blamed(origin->source)) {
             report(origin);
         }
         origin->use = NULL;

@@ -2,8 +2,6 @@
 
 #include "exec/lanes.h"
 
-enum { SECTOR_BYTES = 32 };
-
 static int64_t excess(Cost cost)
 {
     return (int64_t)cost.actual - cost.least;

@@ -44,7 +44,6 @@ bool decode_matrices(Decoder *decoder);
 /* names.c */
 bool decode_value(Decoder *decoder, const Term *term, Operand *operand);
 Operand constant_operand(Decoder *decoder, Operand operand, uint64_t value);
-Operand scratch_register(Decoder *decoder, Operand operand);
 const Symbol *find_symbol(const Decoder *decoder, const Term *term);
 uint64_t locals_start(const Function *function);
 uint32_t place_shared(Decoder *decoder, const char *name, uint64_t size, uint64_t alignment);

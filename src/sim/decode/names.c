@@ -43,7 +43,7 @@ Operand constant_operand(Decoder *decoder, Operand operand, uint64_t value)
     return operand;
 }
 
-Operand scratch_register(Decoder *decoder, Operand operand)
+static Operand scratch_register(Decoder *decoder, Operand operand)
 {
     operand.bank = BANK_REGISTERS;
     operand.offset = (uint32_t)decoder->registers.count;

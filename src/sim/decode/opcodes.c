@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { MAX_WORDS = 16, MAX_FITTING_ROWS = 8 };
+enum { MAX_WORDS = 16, MAX_TYPES = 4, MAX_FITTING_ROWS = 8 };
 
 typedef struct Word {
     const char *text;
@@ -94,7 +94,7 @@ static bool split(const char *text, Opcode *opcode)
     *opcode = (Opcode){.name = {text, strcspn(text, ".")}};
     for (text += opcode->name.length; *text == '.';) {
         Word word = {text + 1, strcspn(text + 1, ".")};
-        if (opcode->type_count == 4 + 1 || opcode->modifier_count == MAX_WORDS) {
+        if (opcode->type_count > MAX_TYPES || opcode->modifier_count == MAX_WORDS) {
             return false;
         }
         if (type_named(word.text, word.length)) {
@@ -104,7 +104,7 @@ static bool split(const char *text, Opcode *opcode)
         }
         text = word.text + word.length;
     }
-    return opcode->type_count <= 4;
+    return opcode->type_count <= MAX_TYPES;
 }
 
 static void set_modifier(Instruction *instruction, Modifier modifier)

@@ -21,6 +21,7 @@ static Region *freed[FREED_KEPT];
 static size_t freed_count;
 static uint64_t next_address = DEVICE_HEAP_START + GAP;
 static uint64_t bytes_used;
+static uint64_t bytes_of_kernels[MAX_DEVICES];
 
 /* How many live regions start at or below the address. */
 static size_t regions_up_to(uint64_t address)
@@ -122,6 +123,7 @@ Region *heap_allocate(RegionKind kind, uint64_t size, int device)
         return NULL;
     }
     bytes_used += size;
+    bytes_of_kernels[device] += kind == REGION_DEVICE_HEAP ? size : 0;
     return insert(region);
 }
 
@@ -154,6 +156,7 @@ void heap_free(Region *region)
         return;
     }
     bytes_used -= region->size;
+    bytes_of_kernels[region->device] -= region->kind == REGION_DEVICE_HEAP ? region->size : 0;
     if (region_is_on_host(region)) {
         /* The addresses stay taken and the pages go, so that a later use faults. */
         madvise(region->host, region->size, MADV_REMOVE);
@@ -162,7 +165,6 @@ void heap_free(Region *region)
     } else {
         pages_release(region->host, region->size);
     }
-    region->history->is_freed = true;
     Region **slot = &freed[freed_count++ % FREED_KEPT];
     if (*slot) {
         forget(*slot);
@@ -219,6 +221,11 @@ Region *heap_at(size_t index)
 uint64_t heap_bytes_used(void)
 {
     return bytes_used;
+}
+
+uint64_t heap_bytes_of_kernels(int device)
+{
+    return bytes_of_kernels[device];
 }
 
 uint64_t heap_bytes_limit(void)

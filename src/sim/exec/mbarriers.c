@@ -1,6 +1,6 @@
 /* The state of mbarriers. */
-#include "base/finding.h"
 #include "exec/observer.h"
+#include "exec/stop.h"
 
 enum { MAX_PENDING = (1 << 20) - 1 };
 
@@ -26,10 +26,7 @@ uint64_t shared_operand(const Frame *frame, const Instruction *instruction, int 
 static void fail_use(const MbarrierUse *use, FindingKind kind, const char *message,
                      const char *cure)
 {
-    if (warp_fail(use->warp, FAULT_ADDRESS)) {
-        SourceId where = frame_source(use->warp->frame, use->instruction);
-        finding_end(finding_begin(kind, where, "%s", message), cure);
-    }
+    warp_stop(use->warp, use->instruction, (Failure){FAULT_ADDRESS, kind}, cure, "%s", message);
 }
 
 bool mbarrier_open(MbarrierUse *use, uint64_t address)

@@ -11,8 +11,6 @@ Region *find_global(const Launch *launch, AccessKind kind, uint64_t address)
     return is_reachable && (!is_read_only || kind == ACCESS_READ) ? region : NULL;
 }
 
-/* The part of a lane's stack that a local address may reach. `*address` loses its variable's
- * number. */
 bool find_local(const Warp *warp, uint64_t *address, uint64_t *start, uint64_t *end)
 {
     const Program *program = warp->launch->program;

@@ -6,6 +6,8 @@
 
 /* memory.c */
 Region *find_global(const Launch *launch, AccessKind kind, uint64_t address);
+/* The part of a lane's stack that a local address may reach. `*address` loses its variable's
+ * number. */
 bool find_local(const Warp *warp, uint64_t *address, uint64_t *start, uint64_t *end);
 Region *find_remote(const Warp *warp, const Instruction *instruction, uint64_t *address);
 void fail_access(const Request *request, uint32_t lane);

@@ -24,6 +24,8 @@ static inline Space space_of_generic(uint64_t address)
     return space >= SPACE_SHARED && space <= SPACE_PARAM ? (Space)space : SPACE_GLOBAL;
 }
 
+enum { MAX_DEVICES = 8 };
+
 typedef enum RegionKind {
     REGION_DEVICE,      /* cudaMalloc and its kin */
     REGION_DEVICE_HEAP, /* malloc in a kernel */
@@ -54,7 +56,6 @@ typedef struct Region {
 typedef struct RegionHistory {
     HostTrace allocated, freed;
     SourceId allocated_in_kernel, freed_in_kernel;
-    bool is_freed;
 } RegionHistory;
 
 static inline bool region_holds(const Region *region, uint64_t address)
@@ -86,6 +87,8 @@ Region *heap_at(size_t index);
 /* Bytes that the live regions hold, and the most that this machine can give them. */
 uint64_t heap_bytes_used(void);
 uint64_t heap_bytes_limit(void);
+/* What malloc in kernels holds on a device. */
+uint64_t heap_bytes_of_kernels(int device);
 
 /* Lets the observers drop their notes when a region goes. */
 extern void (*region_release_hook)(Region *region);

@@ -90,7 +90,6 @@ static void create_policy(Warp *warp, const Instruction *in)
 #define BETWEEN_BLOCKS COUNTED "shared::cluster shared::cta "
 #define REDUCE "reduce add|min|max|inc|dec|and|or|xor noftz? "
 #define WHOLE "b32|u32|s32|b64|u64|s64"
-#define SCOPES "cta|cluster|gpu|sys"
 
 const Row async_copy_rows[] = {
     {"cp", "", COPY, "aacc?x?", copy_async, FLOW_MEMORY},

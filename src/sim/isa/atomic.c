@@ -160,7 +160,7 @@ static void fence(Warp *warp, const Instruction *in)
 }
 
 #define WHERE                                                                                      \
-    "relaxed|acquire|release|acq_rel? cta|cluster|gpu|sys? "                                       \
+    "relaxed|acquire|release|acq_rel? " SCOPES "? "                                                \
     "global|shared|shared::cta|shared::cluster? L2::cache_hint? "
 #define WHOLE "b32|b64|u32|s32|u64|s64"
 #define UPDATES "add|and|or|xor|min|max|inc|dec"
@@ -173,6 +173,6 @@ const Row atomic_rows[] = {
     {"red", WHOLE, WHERE UPDATES, "atx?", atomic, FLOW_MEMORY},
     {"red", "f32|f64|" HALVES, WHERE FLOAT_UPDATES, "avx?", atomic, FLOW_MEMORY},
     {"membar", "", "cta|gl|sys", "", fence},
-    {"fence", "", "sc|acq_rel|acquire|release? cta|cluster|gpu|sys", "", fence},
+    {"fence", "", "sc|acq_rel|acquire|release? " SCOPES, "", fence},
     {NULL},
 };

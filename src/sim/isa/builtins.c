@@ -1,6 +1,6 @@
 #include "isa/builtins.h"
 
-#include "base/finding.h"
+#include "exec/stop.h"
 #include "isa/table.h"
 
 #include <stdlib.h>
@@ -69,18 +69,16 @@ static void fail_assertion(const Caller *caller)
     }
 }
 
-static uint64_t device_heap_used;
-
 /* Zero if the heap has no room. */
 static uint64_t take_from_heap(const Caller *caller, uint64_t bytes)
 {
     const Launch *launch = caller->warp->launch;
     Region *region = NULL;
-    if (bytes && bytes <= launch->heap_limit - smaller(device_heap_used, launch->heap_limit)) {
+    uint64_t used = smaller(heap_bytes_of_kernels(launch->device), launch->heap_limit);
+    if (bytes && bytes <= launch->heap_limit - used) {
         region = heap_allocate(REGION_DEVICE_HEAP, bytes, launch->device);
     }
     if (region) {
-        device_heap_used += bytes;
         region->history->allocated_in_kernel = caller_source(caller);
     }
     return region ? region->address : 0;
@@ -90,15 +88,16 @@ static void return_to_heap(const Caller *caller, uint64_t address)
 {
     Region *region = heap_find(address);
     if (region && region->kind == REGION_DEVICE_HEAP && region->address == address) {
-        device_heap_used -= region->size;
         region->history->freed_in_kernel = caller_source(caller);
         heap_free(region);
-    } else if (address && warp_fail(caller->warp, FAULT_ADDRESS)) {
+    } else if (address) {
         bool was_freed = heap_find_freed(address);
-        finding_end(finding_begin(was_freed ? FINDING_USE_AFTER_FREE : FINDING_INVALID_POINTER,
-                                  caller_source(caller), "this frees memory that %s",
-                                  was_freed ? "is already free" : "no kernel's malloc returned"),
-                    "in a kernel, free each pointer from a kernel's malloc once");
+        Failure failure = {FAULT_ADDRESS,
+                           was_freed ? FINDING_USE_AFTER_FREE : FINDING_INVALID_POINTER};
+        warp_stop(caller->warp, caller->call, failure,
+                  "in a kernel, free each pointer from a kernel's malloc once",
+                  "this frees memory that %s",
+                  was_freed ? "is already free" : "no kernel's malloc returned");
     }
 }
 

@@ -1,17 +1,15 @@
 /* The cluster's barrier, and addresses in its other blocks. */
-#include "base/finding.h"
 #include "exec/observer.h"
+#include "exec/stop.h"
 #include "isa/shapes.h"
 
 /* The scheduler ends the phase, once no thread of the cluster can go further. */
 static void arrive(Warp *warp, const Instruction *in)
 {
     if (warp->mask & warp->cluster_waits_due) {
-        if (warp_fail(warp, FAULT_DEADLOCK)) {
-            finding_end(finding_begin(FINDING_BARRIER, frame_source(warp->frame, in),
-                                      "this arrives at the cluster's barrier again without a wait"),
-                        "follow each arrival with one wait");
-        }
+        warp_stop(warp, in, (Failure){FAULT_DEADLOCK, FINDING_BARRIER},
+                  "follow each arrival with one wait",
+                  "this arrives at the cluster's barrier again without a wait");
         return;
     }
     NOTIFY(warp->launch, cluster_arrival, warp);

@@ -1,21 +1,12 @@
 /* Branches, calls and barriers. */
-#include "base/finding.h"
+#include "exec/stop.h"
 #include "isa/shapes.h"
-
-static void stop_with(Warp *warp, const Instruction *in, Fault fault, FindingKind kind,
-                      const char *message, const char *cure)
-{
-    if (warp_fail(warp, fault)) {
-        finding_end(finding_begin(kind, frame_source(warp->frame, in), "%s", message), cure);
-    }
-}
 
 void run_unsupported(Warp *warp, const Instruction *in)
 {
-    char message[512];
-    snprintf(message, sizeof message, "the simulator cannot run %s", in->opcode);
-    stop_with(warp, in, FAULT_UNSUPPORTED, FINDING_UNSUPPORTED, message,
-              "run this program on a GPU; docs/simulator.md lists what is simulated");
+    warp_stop(warp, in, (Failure){FAULT_UNSUPPORTED, FINDING_UNSUPPORTED},
+              "run this program on a GPU; docs/simulator.md lists what is simulated",
+              "the simulator cannot run %s", in->opcode);
 }
 
 void do_nothing(Warp *warp, const Instruction *in)
@@ -46,9 +37,9 @@ static void branch_by_index(Warp *warp, const Instruction *in)
         u64 index = 0;
         u32 lanes = take_alike(warp->frame, &in->operands[0], &left, &index);
         if (index >= in->target_count) {
-            stop_with(warp, in, FAULT_ADDRESS, FINDING_OUT_OF_BOUNDS,
-                      "this jumps past the end of its table of cases",
-                      "give the switch a default case");
+            warp_stop(warp, in, (Failure){FAULT_ADDRESS, FINDING_OUT_OF_BOUNDS},
+                      "give the switch a default case",
+                      "this jumps past the end of its table of cases");
             return;
         }
         warp_jump(warp, in, lanes, in->targets[index]);
@@ -77,10 +68,10 @@ static void call(Warp *warp, const Instruction *in)
         u32 lanes = take_alike(warp->frame, &in->operands[0], &left, &address);
         const Routine *callee = routine_at(warp->launch->program, address, in->call);
         if (!callee) {
-            stop_with(warp, in, FAULT_ADDRESS, FINDING_INVALID_POINTER,
-                      "this calls a pointer that is not a device function of the right type",
+            warp_stop(warp, in, BAD_POINTER,
                       "take a function's address, and construct objects with virtual functions, "
-                      "in device code");
+                      "in device code",
+                      "this calls a pointer that is not a device function of the right type");
             return;
         }
         warp_call(warp, in, lanes, callee);

@@ -1,7 +1,7 @@
 /* Loads, stores and texture fetches. */
-#include "base/finding.h"
 #include "exec/async.h"
 #include "exec/memory_inline.h"
+#include "exec/stop.h"
 #include "isa/shapes.h"
 
 /* The loops over lanes are written for one element size at a time, so that each is tight. */
@@ -188,12 +188,10 @@ static void fetch_texel(Warp *warp, const Instruction *in)
         u64 handle = operand_lane(warp->frame, object, lane);
         bool by_index = in->types[1] == TYPE_S32;
         if (!warp->launch->services->sample_texture(handle, coordinates, by_index, texel)) {
-            if (warp_fail(warp, FAULT_ADDRESS)) {
-                finding_end(finding_begin(FINDING_INVALID_POINTER, frame_source(warp->frame, in),
-                                          "this fetches from something that is no live texture"),
-                            "pass the value that cudaCreateTextureObject gave, and destroy neither "
-                            "it nor its memory before the kernel is done");
-            }
+            warp_stop(warp, in, BAD_POINTER,
+                      "pass the value that cudaCreateTextureObject gave, and destroy neither "
+                      "it nor its memory before the kernel is done",
+                      "this fetches from something that is no live texture");
             return;
         }
         for (int i = 0; i < in->result_count; i++) {
@@ -232,7 +230,6 @@ static void store_and_count(Warp *warp, const Instruction *in)
 #define HINTS                                                                                      \
     "L1::evict_normal|L1::evict_unchanged|L1::evict_first|L1::evict_last|L1::no_allocate? "        \
     "L2::cache_hint? L2::64B|L2::128B|L2::256B?"
-#define SCOPES "cta|cluster|gpu|sys"
 
 const Row load_store_rows[] = {
     {"ld", MOVABLE, "param|param::entry v2|v4?", "~Vm", load_parameter},

@@ -1,7 +1,7 @@
 /* The instructions on mbarriers. An arrival's token holds the arrivals that were pending before it,
  * above the parity of its phase. */
-#include "base/finding.h"
 #include "exec/observer.h"
+#include "exec/stop.h"
 #include "isa/shapes.h"
 
 enum { MAX_ARRIVALS = (1 << 20) - 1 };
@@ -42,29 +42,20 @@ static void for_each_mbarrier(Warp *warp, const Instruction *in, void (*act)(Mba
         for_each_mbarrier(warp, in, act);                                                          \
     }
 
-static void fail_init(Warp *warp, const Instruction *in, FindingKind kind, const char *problem,
-                      const char *cure)
-{
-    if (warp_fail(warp, FAULT_ADDRESS)) {
-        finding_end(finding_begin(kind, frame_source(warp->frame, in),
-                                  "this initialises an mbarrier %s", problem),
-                    cure);
-    }
-}
-
 static void initialise_one(Warp *warp, const Instruction *in, uint32_t lane)
 {
     Block *block = warp->block;
     u64 address = address_of(warp, in, lane);
     s64 count = (s64)argument_of(warp, in, lane, 0);
     if (address / SHARED_SPACING >= block->shared_count) {
-        fail_init(warp, in, FINDING_INVALID_POINTER, "outside its block's shared memory",
-                  "declare the mbarrier __shared__");
+        warp_stop(warp, in, BAD_POINTER, "declare the mbarrier __shared__",
+                  "this initialises an mbarrier outside its block's shared memory");
         return;
     }
     if (count < 1 || count > MAX_ARRIVALS) {
-        fail_init(warp, in, FINDING_BARRIER, "with a count that is not from 1 to 2^20 - 1",
-                  "give the number of arrivals that end a phase");
+        warp_stop(warp, in, (Failure){FAULT_ADDRESS, FINDING_BARRIER},
+                  "give the number of arrivals that end a phase",
+                  "this initialises an mbarrier with a count that is not from 1 to 2^20 - 1");
         return;
     }
     if (!mbarrier_find(block, address)) {

@@ -38,6 +38,7 @@ typedef struct Row {
 #define ANY_32 "b32|u32|s32|f32"
 #define ANY_64 "b64|u64|s64|f64"
 #define WMMA_SHAPES "m16n16k16|m32n8k16|m8n32k16"
+#define SCOPES "cta|cluster|gpu|sys"
 #define ROUNDINGS "rn|rz|rm|rp"
 
 /* Each ends with an empty row. */

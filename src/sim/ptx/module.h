@@ -85,8 +85,6 @@ typedef struct Function {
     uint64_t local_bytes;    /* stack for its local variables */
 
     uint64_t max_threads;        /* from __launch_bounds__, or zero */
-    uint64_t min_blocks;         /* likewise */
-    uint64_t max_registers;      /* from __maxnreg__, or zero */
     uint32_t cluster[3];         /* from __cluster_dims__, or zeros */
     uint64_t max_cluster_blocks; /* from __launch_bounds__, or zero */
     bool needs_cluster;

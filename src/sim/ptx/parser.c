@@ -94,10 +94,8 @@ static void parse_tuning_directives(Parser *parser, Function *function)
     for (;;) {
         if (accept(parser, ".maxntid") || accept(parser, ".reqntid")) {
             function->max_threads = parse_product(parser);
-        } else if (accept(parser, ".minnctapersm")) {
-            function->min_blocks = expect_integer(parser);
-        } else if (accept(parser, ".maxnreg")) {
-            function->max_registers = expect_integer(parser);
+        } else if (accept(parser, ".minnctapersm") || accept(parser, ".maxnreg")) {
+            expect_integer(parser); /* these only steer ptxas */
         } else if (accept(parser, ".reqnctapercluster")) {
             for (size_t i = 0; i < COUNT_OF(function->cluster); i++) {
                 bool is_given = i == 0 || accept(parser, ",");

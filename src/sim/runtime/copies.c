@@ -73,7 +73,7 @@ cudaError_t describe_copy(Work *work, Box to, Box from, struct cudaExtent extent
     return check_box(from, extent, "reads", from_device);
 }
 
-static Box pitched_box(struct cudaPitchedPtr memory, struct cudaPos position)
+Box pitched_box(struct cudaPitchedPtr memory, struct cudaPos position)
 {
     Box box = {(uint64_t)memory.ptr, memory.pitch, memory.pitch * memory.ysize};
     box.address += position.z * box.slice + position.y * box.pitch + position.x;

@@ -198,9 +198,7 @@ cudaError_t cudaMemset3DAsync(struct cudaPitchedPtr pitchedDevPtr, int value,
                               struct cudaExtent extent, cudaStream_t stream)
 {
     API_CALL;
-    Box to = {(uint64_t)pitchedDevPtr.ptr, pitchedDevPtr.pitch,
-              pitchedDevPtr.pitch * pitchedDevPtr.ysize};
-    return fill(to, value, extent, stream);
+    return fill(pitched_box(pitchedDevPtr, (struct cudaPos){0, 0, 0}), value, extent, stream);
 }
 
 cudaError_t cudaMemset3D(struct cudaPitchedPtr pitchedDevPtr, int value, struct cudaExtent extent)

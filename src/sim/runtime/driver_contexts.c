@@ -189,9 +189,11 @@ CUresult cuCtxDestroy(CUcontext ctx)
     if (!is_context(ctx)) {
         return CUDA_ERROR_INVALID_CONTEXT;
     }
+    int caller_device = current_device_index;
     current_device_index = ((Device *)ctx)->index;
     cudaDeviceReset();
-    return cuCtxPopCurrent(NULL);
+    current_device_index = caller_device;
+    return (Device *)ctx == current_device() ? cuCtxPopCurrent(NULL) : CUDA_SUCCESS;
 }
 
 CUresult cuCtxSynchronize(void)

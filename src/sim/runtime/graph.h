@@ -23,5 +23,3 @@ cudaError_t add_node(cudaGraphNode_t *node, cudaGraph_t graph, const cudaGraphNo
 
 /* Adds a node to a list unless it is there. */
 void nodes_add(Nodes *nodes, Node *node);
-
-cudaError_t describe_kernel_node(Work *work, const struct cudaKernelNodeParams *parameters);

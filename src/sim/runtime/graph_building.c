@@ -72,7 +72,7 @@ cudaError_t add_node(cudaGraphNode_t *node, cudaGraph_t graph, const cudaGraphNo
     return cudaSuccess;
 }
 
-cudaError_t describe_kernel_node(Work *work, const struct cudaKernelNodeParams *parameters)
+static cudaError_t describe_kernel_node(Work *work, const struct cudaKernelNodeParams *parameters)
 {
     REQUIRE(parameters, "is given no parameters");
     KernelWork shape = {.grid = extent_of(parameters->gridDim),

@@ -13,8 +13,6 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
-enum { MAX_DEVICES = 8 };
-
 typedef struct Device {
     int index;
     cudaError_t fault;  /* of a kernel that nothing has waited for yet */

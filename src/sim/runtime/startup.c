@@ -107,6 +107,7 @@ __attribute__((constructor)) static void start(void)
     runtime.card = card_for_arch((int)setting(SIM_ENV_ARCH, 90));
     runtime.device_count = (int)setting(SIM_ENV_DEVICES, 1);
     runtime.is_checking = !setting(SIM_ENV_NO_CHECK, 0);
+    leaks_are_errors = setting(SIM_ENV_STRICT, 0);
     runtime_set_counting(setting(SIM_ENV_PROFILE, 0));
     runtime.seed = (uint64_t)setting(SIM_ENV_SEED, 0);
     if (!runtime.card || runtime.device_count < 1 || runtime.device_count > MAX_DEVICES) {

@@ -88,13 +88,15 @@ void stream_catch_up(Stream *stream);
 
 /* Runs the work or captures it. Takes over what it owns. */
 cudaError_t submit(cudaStream_t handle, Work *work);
-void work_run(Track *track, const Work *work);
-Work work_clone(const Work *work);
-void work_release(Work *work);
 
 /* The host waits. These return the fault of any kernel so far, which is sticky from then on. */
 cudaError_t host_synchronize(Device *device, const Moment *moment);
 cudaError_t device_synchronize(Device *device);
+
+/* work.c */
+void work_run(Track *track, const Work *work);
+Work work_clone(const Work *work);
+void work_release(Work *work);
 
 /* Each kind of work, in its own file. */
 void run_kernel(const Work *work);
@@ -107,6 +109,7 @@ cudaError_t describe_copy(Work *work, Box to, Box from, struct cudaExtent extent
 cudaError_t describe_copy_3d(Work *work, const struct cudaMemcpy3DParms *parameters);
 cudaError_t describe_fill(Work *work, Box to, struct cudaExtent extent, uint32_t value,
                           size_t value_bytes);
+Box pitched_box(struct cudaPitchedPtr memory, struct cudaPos position);
 cudaError_t submit_copy(Work *work, cudaStream_t stream, bool is_async);
 
 static inline Box flat_box(const void *pointer)
