@@ -173,9 +173,5 @@ ww_status ww_model_load(const char *path, ww_purpose purpose, ww_model **model)
         status = read_model(&file, purpose, *model);
     }
     safetensors_close(&file);
-    if (status != WW_SUCCESS) {
-        ww_model_destroy(*model);
-        *model = NULL;
-    }
-    return status;
+    return model_keep_if_made(status, model);
 }

@@ -93,19 +93,29 @@ static bool is_in_range(const Setting *setting, double value)
     return value >= setting->least && value <= setting->most;
 }
 
+/* "a, b or c". */
+static Text list_choices(const char *const *choices)
+{
+    Text list = {""};
+    for (int i = 0; choices[i]; i++) {
+        const char *separator = choices[i + 1] ? ", " : " or ";
+        size_t used = strlen(list.text);
+        snprintf(list.text + used, sizeof list - used, "%s%s", i ? separator : "", choices[i]);
+    }
+    return list;
+}
+
 static ww_status refuse_value(const Setting *setting, const char *given)
 {
     Text allowed = {""};
-    for (int i = 0; setting->choices && setting->choices[i]; i++) {
-        size_t used = strlen(allowed.text);
-        const char *before = i == 0 ? "" : setting->choices[i + 1] ? ", " : " or ";
-        snprintf(allowed.text + used, sizeof allowed - used, "%s%s", before, setting->choices[i]);
-    }
-    if (!setting->choices) {
-        snprintf(allowed.text, sizeof allowed,
-                 setting->type == WHOLE ? "a whole number from %.0f to %.0f"
-                                        : "a number from %g to %g",
-                 setting->least, setting->most);
+    if (setting->choices) {
+        allowed = list_choices(setting->choices);
+    } else if (setting->type == WHOLE) {
+        snprintf(allowed.text, sizeof allowed, "a whole number from %.0f to %.0f", setting->least,
+                 setting->most);
+    } else {
+        snprintf(allowed.text, sizeof allowed, "a number from %g to %g", setting->least,
+                 setting->most);
     }
     return ww_fail(WW_INVALID_ARGUMENT, "%s is '%s', and must be %s", setting->key, given,
                    allowed.text);
@@ -193,6 +203,21 @@ ww_status config_assign(ww_config *config, const char *key, const char *text)
     return WW_SUCCESS;
 }
 
+/* The fewest digits that read back as the same float. Nine always do. */
+static Text format_real(double value)
+{
+    Text text = {""};
+    locale_t before = enter_plain_locale();
+    for (int digits = 6; digits <= 9; digits++) {
+        snprintf(text.text, sizeof text, "%.*g", digits, value);
+        if (strtof(text.text, NULL) == value) {
+            break;
+        }
+    }
+    leave_plain_locale(before);
+    return text;
+}
+
 static Text format_value(const ww_config *config, const Setting *setting)
 {
     Text text = {""};
@@ -203,13 +228,7 @@ static Text format_value(const ww_config *config, const Setting *setting)
     } else if (setting->choices && is_in_range(setting, value)) {
         snprintf(text.text, sizeof text, "%s", setting->choices[(int)value]);
     } else {
-        /* The fewest digits that read back as the same float. Nine always do. */
-        locale_t before = enter_plain_locale();
-        for (int digits = 6; digits <= 9 && (digits == 6 || strtof(text.text, NULL) != value);
-             digits++) {
-            snprintf(text.text, sizeof text, "%.*g", digits, value);
-        }
-        leave_plain_locale(before);
+        text = format_real(value);
     }
     return text;
 }

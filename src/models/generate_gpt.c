@@ -69,6 +69,8 @@ static ww_status create(Stepping *stepping)
     const ww_config *config = &stepping->model->config;
     Gpt *gpt = stepping->own = calloc(1, sizeof *gpt);
     WW_TRY(check_host_memory(gpt));
+    /* A gpt may have no blocks, and then any size will do. */
+    const Parameter *hidden_bias = model_find(stepping->model, "h.0.mlp.c_fc.bias");
     gpt->args = (ww_decode_args){
         .type = stepping->model->type,
         .batch = stepping->samples,
@@ -76,7 +78,7 @@ static ww_status create(Stepping *stepping)
         .context = config->context,
         .width = config->width,
         .heads = config->heads,
-        .hidden = model_find(stepping->model, "h.0.mlp.c_fc.bias")->about.count,
+        .hidden = hidden_bias ? hidden_bias->about.count : 1,
         .depth = config->layers,
         .token_table = stepping_weights(stepping, "wte.weight"),
         .position_table = stepping_weights(stepping, "wpe.weight"),

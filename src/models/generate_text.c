@@ -45,14 +45,19 @@ ww_status encode_prompt(const Tokenizer *tokenizer, int64_t vocabulary,
     return WW_SUCCESS;
 }
 
+/* The length of the character that starts with this byte. */
+static size_t character_bytes(unsigned char first)
+{
+    return 1 + (first >= 0xc0) + (first >= 0xe0) + (first >= 0xf0);
+}
+
 /* How many bytes at the end start a character that more bytes could complete. */
 static size_t unfinished_bytes(const unsigned char *text, size_t count)
 {
     for (size_t tail = 1; tail <= count && tail < 4; tail++) {
         unsigned char byte = text[count - tail];
         if ((byte & 0xc0) != 0x80) {
-            size_t needed = byte >= 0xf0 ? 4 : byte >= 0xe0 ? 3 : byte >= 0xc0 ? 2 : 1;
-            return tail < needed ? tail : 0;
+            return tail < character_bytes(byte) ? tail : 0;
         }
     }
     return 0;

@@ -189,11 +189,7 @@ ww_status gpt2_load(const char *path, ww_purpose purpose, ww_model **model)
     if (purpose == WW_FOR_RESUMING) {
         return FILE_ERROR(path, "this is a folder, and only a checkpoint has a run to resume");
     }
-    ww_status status = load(&folder, model);
-    if (status != WW_SUCCESS) {
-        ww_model_destroy(*model);
-        *model = NULL;
-    }
+    ww_status status = model_keep_if_made(load(&folder, model), model);
     safetensors_close(&folder.weights);
     json_decref(folder.config);
     return status;

@@ -42,29 +42,38 @@ static int64_t example_length(const ww_dataset *data)
     return data->height * data->width * data->channels;
 }
 
-/* From one example in `every`. Two passes keep a large mean from swallowing a small spread.
- * A constant gets a scale of zero: its weights never learn, and would turn any other value that
- * came later into noise. */
+typedef struct Moments {
+    double mean, mean_square;
+} Moments;
+
+/* Of a channel's distances from `centre`, in one example of every `every`. */
+static Moments moments_about(double centre, const ww_dataset *data, int64_t channel, int64_t every)
+{
+    int64_t length = example_length(data);
+    double sum = 0;
+    double squares = 0;
+    int64_t count = 0;
+    for (int64_t start = 0; start < data->training.count * length; start += every * length) {
+        for (int64_t i = channel; i < length; i += data->channels) {
+            double distance = value_at(data, start + i) - centre;
+            sum += distance;
+            squares += distance * distance;
+            count++;
+        }
+    }
+    double divisor = (double)ww_max(count, 1);
+    return (Moments){sum / divisor, squares / divisor};
+}
+
+/* Two passes keep a large mean from swallowing a small spread. A constant gets a scale of zero: its
+ * weights never learn, and would turn any other value that came later into noise. */
 static void measure_channel(const ww_dataset *data, int64_t channel, int64_t every, float *mean,
                             float *scale)
 {
-    int64_t length = example_length(data);
-    int64_t stride = every * length;
-    double centre = 0;
-    for (int power = 1; power <= 2; power++) {
-        double sum = 0;
-        int64_t count = 0;
-        for (int64_t start = 0; start < data->training.count * length; start += stride) {
-            for (int64_t i = channel; i < length; i += data->channels, count++) {
-                double distance = value_at(data, start + i) - centre;
-                sum += power == 1 ? distance : distance * distance;
-            }
-        }
-        double average = sum / (double)ww_max(count, 1);
-        centre = power == 1 ? average : centre;
-        *scale = average > 1e-60 ? (float)(1 / sqrt(average)) : 0;
-    }
+    double centre = moments_about(0, data, channel, every).mean;
+    double variance = moments_about(centre, data, channel, every).mean_square;
     *mean = (float)centre;
+    *scale = variance > 1e-60 ? (float)(1 / sqrt(variance)) : 0;
 }
 
 static ww_status standardise_by(ww_model *model, const ww_dataset *data)

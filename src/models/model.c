@@ -77,8 +77,7 @@ static ww_status settle(ww_config *config)
     return architecture->check ? architecture->check(config) : WW_SUCCESS;
 }
 
-/* Passes a status on, and leaves no half-made model behind a failure. */
-static ww_status keep_if_made(ww_status status, ww_model **model)
+ww_status model_keep_if_made(ww_status status, ww_model **model)
 {
     if (status != WW_SUCCESS) {
         ww_model_destroy(*model);
@@ -98,7 +97,7 @@ ww_status model_describe(const ww_config *config, ww_model **model)
     }
     (*model)->config = settled;
     (*model)->type = type_for(settled.precision);
-    return keep_if_made(network_build(*model), model);
+    return model_keep_if_made(network_build(*model), model);
 }
 
 /* Gives the model a copy of its parameters in `type`, and leaves it as it was if that fails. */
@@ -131,7 +130,7 @@ ww_status model_allocate(ww_model *model)
 ww_status model_create_blank(const ww_config *config, ww_model **model)
 {
     WW_TRY(model_describe(config, model));
-    return keep_if_made(model_allocate(*model), model);
+    return model_keep_if_made(model_allocate(*model), model);
 }
 
 ww_status model_name_things(ww_model *model, const char *const *class_names, const char *encoding)
@@ -164,7 +163,7 @@ ww_status ww_model_create(const ww_config *config, const ww_dataset *data, ww_mo
     WW_TRY(model_create_blank(&sized, model));
     ww_status status = model_name_things(
         *model, data ? (const char *const *)data->class_names : NULL, data ? data->encoding : NULL);
-    return keep_if_made(status ? status : model_initialise(*model, data), model);
+    return model_keep_if_made(status ? status : model_initialise(*model, data), model);
 }
 
 void model_drop_last_pass(ww_model *model)

@@ -81,6 +81,8 @@ ww_status model_allocate(ww_model *model);
 /* Both halves, for a caller that goes on to write every parameter. */
 ww_status model_create_blank(const ww_config *config, ww_model **model);
 
+/* Passes a status on, and leaves no half-made model behind a failure. */
+ww_status model_keep_if_made(ww_status status, ww_model **model);
 /* Copies the names, or with NULL numbers the classes. The encoding may be NULL. */
 ww_status model_name_things(ww_model *model, const char *const *class_names, const char *encoding);
 

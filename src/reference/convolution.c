@@ -1,5 +1,7 @@
 #include "reference/convolution.h"
 
+#include "reference/reference.h"
+
 #include <assert.h>
 
 typedef struct Side {
@@ -139,11 +141,6 @@ double reference_convolution_grad_weight(const ww_convolution_args *args, int64_
 
 double reference_convolution_grad_bias(const ww_convolution_args *args, int64_t filter)
 {
-    const float *grad_output = args->grad_output;
     int64_t pixels = args->batch * down_of(args).outputs * across_of(args).outputs;
-    double sum = 0;
-    for (int64_t pixel = 0; pixel < pixels; pixel++) {
-        sum += grad_output[pixel * args->filters + filter];
-    }
-    return sum;
+    return reference_column_sum(args->grad_output, pixels, args->filters, filter);
 }

@@ -147,6 +147,14 @@ static void a_gpt_with_a_cache_agrees_with_the_forward_pass(void **state)
     }
 }
 
+static void a_gpt_may_have_no_blocks(void **state)
+{
+    (void)state;
+    ww_model *model = lively_model(WW_GPT, "precision=fp32 layers=0 context=7");
+    check_against_forward_pass(model, SAMPLES, with_prompt(EITHER, 3));
+    ww_model_destroy(model);
+}
+
 static void a_gpt_goes_on_beyond_its_context(void **state)
 {
     (void)state;
@@ -256,6 +264,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_gpt_with_a_cache_agrees_with_the_forward_pass),
+        cmocka_unit_test(a_gpt_may_have_no_blocks),
         cmocka_unit_test(a_gpt_goes_on_beyond_its_context),
         cmocka_unit_test(a_gru_with_a_state_agrees_with_the_forward_pass),
         cmocka_unit_test(a_seed_repeats_after_a_call_that_was_stopped),
