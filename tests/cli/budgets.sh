@@ -41,7 +41,7 @@ END
 
 # with_budget STATUS LIMITS: judges the answer under these limits.
 with_budget() {
-    sed -i '/^budget:/d; /^  sectors_per_request:/d' costly/judge/lesson.yaml
+    sed -i '/^budget:/,/^[a-z]/{ /^budget:/d; /^  /d; }' costly/judge/lesson.yaml
     echo "budget: {$2}" >>costly/judge/lesson.yaml
     expect "$1" ww check ./costly --sim --seed 1 --file answer.cu
 }
