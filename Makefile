@@ -37,6 +37,8 @@ bench:
 	bench/kernels
 	bench/layers
 	bench/models
+	bench/waiting
+	bench/growth
 
 clean:
 	rm -rf build/$(PRESET) compile_commands.json
