@@ -9,6 +9,7 @@ typedef struct Reader {
     yaml_parser_t parser;
     yaml_event_t event;
     const char *data;
+    size_t length;
     YamlError *error;
 } Reader;
 
@@ -19,6 +20,16 @@ static bool refuse(Reader *reader, const char *problem, const char *detail)
     return false;
 }
 
+/* libyaml names neither of these, and they look like spaces on the screen. */
+static const char *unseen_cause(const Reader *reader)
+{
+    if (memmem(reader->data, reader->length, "\n\t", 2)) {
+        return ". Indent with spaces, and not with tabs";
+    }
+    bool has_no_break = memmem(reader->data, reader->length, "\u00a0", 2);
+    return has_no_break ? ". The text has a no-break space: type a plain one there" : "";
+}
+
 static bool next_event(Reader *reader)
 {
     const yaml_parser_t *parser = &reader->parser;
@@ -26,7 +37,8 @@ static bool next_event(Reader *reader)
     if (yaml_parser_parse(&reader->parser, &reader->event)) {
         return true;
     }
-    refuse(reader, "this is not valid YAML: ", parser->problem ? parser->problem : "out of memory");
+    snprintf(reader->error->message, sizeof reader->error->message, "this is not valid YAML: %s%s",
+             parser->problem ? parser->problem : "out of memory", unseen_cause(reader));
     reader->error->line = (int)parser->problem_mark.line + 1;
     /* For bad bytes libyaml gives an offset, and no line. */
     for (size_t i = 0; parser->error == YAML_READER_ERROR && i < parser->problem_offset; i++) {
@@ -133,7 +145,7 @@ static bool read_document(Reader *reader, YamlNode *root)
 
 bool yaml_tree_parse(const char *data, size_t length, YamlNode *root, YamlError *error)
 {
-    Reader reader = {.data = data, .error = error};
+    Reader reader = {.data = data, .length = length, .error = error};
     *root = (YamlNode){.kind = YAML_MAP, .line = 1};
     if (length > YAML_MAX_BYTES) {
         return refuse(&reader, "a YAML file may have at most 64 KiB", "");

@@ -45,7 +45,8 @@ static void assert_refuses(const char *text, int line, const char *part)
 TEST(says_where_a_file_is_wrong)
 {
     assert_refuses("n: 1\nn: 2\n", 2, "twice");
-    assert_refuses("gpu:\n\tn: 1\n", 2, "not valid YAML");
+    assert_refuses("gpu:\n\tn: 1\n", 2, "not with tabs");
+    assert_refuses("n:\u00a01\nblock: 2\n", 2, "no-break space");
     assert_refuses("n: 1\nblock: \xff\n", 2, "not valid YAML");
     assert_refuses("a: &x [1]\nb: *x\n", 2, "aliases");
     assert_refuses("n: 1\n---\nn: 2\n", 3, "second document");
