@@ -144,6 +144,9 @@ static void introduce(Job *job)
     }
     if (!job->options->model.out) {
         log_message(LOG_WARNING, "with no --out FILE, the model will not be saved");
+    } else if (job->ranks) {
+        log_message(LOG_INFO, "to save and stop, send SIGUSR1 to the launcher: after Ctrl-C it may "
+                              "allow only a second, and then the last checkpoint remains");
     }
     json_decref(settings);
     add_results(job, json_pack("{s:s, s:I, s:I, s:o}", "model", ww_model_kind_name(config->model),

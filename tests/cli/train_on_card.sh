@@ -7,16 +7,19 @@ if [[ $(ww doctor) != *$'\nok      card '* ]]; then
     exit 77
 fi
 
-# Two classes in alternating quarters of a square, which no straight line can part.
+# points FIRST LAST: two classes in alternating quarters of a square, which no straight line can part.
 points() {
-    awk -v count="$1" -v start="$2" 'BEGIN { print "x,y,label"; for (i = start; i < start + count; i++) {
-        column = i % 4; row = int(i / 4) % 4
-        printf "%.2f,%.2f,%s\n", column + i * 7 % 41 / 100, row + i * 11 % 43 / 100,
-            (column < 2) == (row < 2) ? "even" : "odd" } }'
+    echo x,y,label
+    seq "$1" "$2" | awk '{
+        column = $1 % 4
+        row = int($1 / 4) % 4
+        label = ((column < 2) == (row < 2)) ? "even" : "odd"
+        printf "%.2f,%.2f,%s\n", column + $1 * 7 % 41 / 100, row + $1 * 11 % 43 / 100, label
+    }'
 }
-points 4000 0 >points.csv
-points 100 4000 >new.csv
-train=(train mlp --gpu --data points.csv --steps 1000)
+points 1 4000 >points.csv
+points 4001 4100 >new.csv
+train=(train mlp --gpu --data points.csv --steps 300)
 
 expect 0 ww "${train[@]}" --out m.safetensors --json m.json
 has m.json '"backend": "gpu"'
@@ -26,5 +29,5 @@ expect 0 ww predict m.safetensors new.csv --gpu
 has err '100 of the 100'
 expect 0 ww "${train[@]}" --out again.safetensors
 expect 0 cmp m.safetensors again.safetensors
-expect 0 ww "${train[@]}" --out m.safetensors --resume --steps 1100
-has out '^Reached step 1100'
+expect 0 ww "${train[@]}" --out m.safetensors --resume --steps 330
+has out '^Reached step 330'

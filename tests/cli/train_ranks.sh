@@ -111,6 +111,14 @@ signal_rank TERM 1
 finish_job interrupted.safetensors
 has job.out '^Stopped at step'
 
+# Ctrl-C itself, with no time at all to save, leaves a whole checkpoint and nothing beside it.
+mkdir hurried
+start_job hurried/m.safetensors --set checkpoint_seconds=1e-9
+has err 'send SIGUSR1'
+kill -INT "$job"
+finish_job hurried/m.safetensors
+[[ $(ls -A hurried) == m.safetensors ]] || give_up "a save has left: $(ls -A hurried)"
+
 # Rank 0 saves at every report, so the kill may come in the middle of a write.
 for rank in 1 0; do
     start_job "killed-$rank.safetensors" --set checkpoint_seconds=1e-9
