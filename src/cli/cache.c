@@ -201,7 +201,35 @@ typedef struct Makers {
     pid_t *running;
     size_t count;
     bool has_failed;
+    struct sigaction usual; /* for Ctrl-C */
 } Makers;
+
+static volatile sig_atomic_t is_interrupted;
+
+static void on_interrupt(int number)
+{
+    (void)number;
+    is_interrupted = true;
+}
+
+/* Ctrl-C reaches the compilers too, which then remove megabytes of temporary files. They would be
+ * killed before that if this process ended at once. */
+static void put_off_interrupt(Makers *makers)
+{
+    sigaction(SIGINT, NULL, &makers->usual);
+    if (makers->usual.sa_handler != SIG_IGN) {
+        sigaction(SIGINT, &(struct sigaction){.sa_handler = on_interrupt, .sa_flags = SA_RESTART},
+                  NULL);
+    }
+}
+
+static void allow_interrupt(const Makers *makers)
+{
+    sigaction(SIGINT, &makers->usual, NULL);
+    if (is_interrupted) {
+        raise(SIGINT);
+    }
+}
 
 /* A process for each product, so that none ever holds two locks. */
 static void start_maker(Makers *makers, const Product *product)
@@ -213,6 +241,7 @@ static void start_maker(Makers *makers, const Product *product)
     }
     if (child == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
+        allow_interrupt(makers);
         _exit(make(product) ? EXIT_OK : EXIT_BAD_INPUT);
     }
     makers->running[makers->count++] = child;
@@ -245,7 +274,8 @@ bool cache_make(const Product *products, size_t count)
 {
     Makers makers = {allocate(count, sizeof(pid_t))};
     json_t *confirmed = json_object();
-    for (size_t i = 0; i < count; i++) {
+    put_off_interrupt(&makers);
+    for (size_t i = 0; i < count && !is_interrupted; i++) {
         if (is_fresh(&products[i], confirmed)) {
             continue;
         }
@@ -258,6 +288,7 @@ bool cache_make(const Product *products, size_t count)
     while (makers.count > 0) {
         wait_for_a_child(&makers);
     }
+    allow_interrupt(&makers);
     json_decref(confirmed);
     return !makers.has_failed;
 }

@@ -19,6 +19,19 @@ has err 'cannot write to the cache .*: Not a directory'
 XDG_CACHE_HOME=$scratch/hello.c expect 1 ww doctor
 has out '^FAULT +cache'
 
+# Ctrl-C ends a build, and leaves none of the compiler's temporary files.
+mkdir temporary
+mkfifo slow.h
+echo '#include "slow.h"' >slow.c
+set -m
+TMPDIR=$scratch/temporary "$warpwise" run slow.c >out 2>err &
+set +m
+exec 3>slow.h
+kill -INT -- -$!
+expect 130 wait $!
+exec 3>&-
+expect 0 rmdir temporary
+
 for name in @hello.c .c $'it\'s #1 & \xe9;.c'; do
     cp hello.c "$name"
     expect 0 ww run "$name"
