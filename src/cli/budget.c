@@ -1,5 +1,6 @@
 #include "cli/budget.h"
 
+#include "cli/profile.h"
 #include "course/results.h"
 
 #include <ctype.h>
@@ -7,25 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static double sectors(const json_t *line)
-{
-    return number_at(line, "global_load_sectors") + number_at(line, "global_store_sectors");
-}
-
-static double wasted_sectors(const json_t *line)
-{
-    return sectors(line) - number_at(line, "least_sectors");
-}
-
 static double global_bytes(const json_t *line)
 {
-    return 32 * sectors(line);
-}
-
-static double bank_conflicts(const json_t *line)
-{
-    return number_at(line, "shared_load_wavefronts") + number_at(line, "shared_store_wavefronts") -
-           number_at(line, "least_wavefronts");
+    return 32 * global_sectors(line);
 }
 
 static double shared_requests(const json_t *line)
@@ -77,7 +62,7 @@ static double total(const json_t *lines, const Measure *measure)
 static double sectors_per_request(const Spending *spending)
 {
     double least = total(spending->lines, &(Measure){.counter = "least_sectors"});
-    return least > 0 ? 4 * total(spending->lines, &(Measure){.cost = sectors}) / least : 0;
+    return least > 0 ? 4 * total(spending->lines, &(Measure){.cost = global_sectors}) / least : 0;
 }
 
 static double launches(const Spending *spending)

@@ -51,14 +51,25 @@ Table kernels_table(const json_t *launches)
     return table;
 }
 
+double global_sectors(const json_t *line)
+{
+    return number_at(line, "global_load_sectors") + number_at(line, "global_store_sectors");
+}
+
+double wasted_sectors(const json_t *line)
+{
+    return global_sectors(line) - number_at(line, "least_sectors");
+}
+
+double bank_conflicts(const json_t *line)
+{
+    return number_at(line, "shared_load_wavefronts") + number_at(line, "shared_store_wavefronts") -
+           number_at(line, "least_wavefronts");
+}
+
 double waste_of(const json_t *line)
 {
-    double sectors =
-        number_at(line, "global_load_sectors") + number_at(line, "global_store_sectors");
-    double wavefronts =
-        number_at(line, "shared_load_wavefronts") + number_at(line, "shared_store_wavefronts");
-    return sectors - number_at(line, "least_sectors") + wavefronts -
-           number_at(line, "least_wavefronts") + number_at(line, "divergent_branches");
+    return wasted_sectors(line) + bank_conflicts(line) + number_at(line, "divergent_branches");
 }
 
 static int worst_first(const void *a, const void *b)

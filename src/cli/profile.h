@@ -11,8 +11,13 @@ void add_counters(json_t *total, json_t *launch);
 /* A row for each kernel, with the sums of its launches. */
 Table kernels_table(const json_t *launches);
 
-/* The sectors and wavefronts that a better layout would save, and the branches that split a warp.
- */
+double global_sectors(const json_t *line);
+
+/* The sectors, and the wavefronts, that a better layout would save. */
+double wasted_sectors(const json_t *line);
+double bank_conflicts(const json_t *line);
+
+/* Those two, and the branches that split a warp. */
 double waste_of(const json_t *line);
 
 /* A new array of the same lines. */

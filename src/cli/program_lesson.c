@@ -103,9 +103,7 @@ static void read_output(const Reader *reader, const char *text, json_t *point)
 /* A program that dies cannot name the rung that it was in, but the lesson's record lists them. */
 static void add_unreported_rungs(const Session *session, Outcome outcome, json_t *point)
 {
-    const char *path = format_text("%s/records/%s.json", session->lesson->folder,
-                                   text_at(session->results, "backend"));
-    const json_t *recorded = json_load_file(path, 0, NULL);
+    const json_t *recorded = lesson_record(session->lesson, text_at(session->results, "backend"));
     const char *ending =
         outcome.signal ? format_text("the program was stopped (%s)", strsignal(outcome.signal))
                        : format_text("the program ended with status %d", outcome.status);

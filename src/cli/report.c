@@ -122,8 +122,7 @@ static void write_plots(const Session *session, FILE *output)
 {
     const json_t *timed = session->results;
     if (session->backend.is_simulator && session->lesson && rung_at(timed, 0)) {
-        timed =
-            json_load_file(format_text("%s/records/gpu.json", session->lesson->folder), 0, NULL);
+        timed = lesson_record(session->lesson, "gpu");
     }
     if (!ladder_plot.suits(timed)) {
         return;

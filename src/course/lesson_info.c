@@ -134,3 +134,13 @@ int lesson_setting_index(const LessonInfo *lesson, const char *name)
     }
     return -1;
 }
+
+const char *lesson_record_path(const LessonInfo *lesson, const char *backend)
+{
+    return format_text("%s/records/%s.json", lesson->folder, backend);
+}
+
+json_t *lesson_record(const LessonInfo *lesson, const char *backend)
+{
+    return json_load_file(lesson_record_path(lesson, backend), 0, NULL);
+}

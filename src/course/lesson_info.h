@@ -3,6 +3,7 @@
 
 #include "course/values.h"
 
+#include <jansson.h>
 #include <stdint.h>
 
 enum { MAX_SETTINGS = 12 };
@@ -54,6 +55,10 @@ LessonInfo lesson_info_load(const char *folder);
 
 /* The setting's position, or -1. */
 int lesson_setting_index(const LessonInfo *lesson, const char *name);
+
+/* What `warpwise record` kept for "gpu" or "sim". The record is NULL if it cannot be read. */
+const char *lesson_record_path(const LessonInfo *lesson, const char *backend);
+json_t *lesson_record(const LessonInfo *lesson, const char *backend);
 
 /* The folders of the course's lessons, in order. */
 TextList lesson_folders(void);
