@@ -6,6 +6,11 @@
 
 enum { ALIGNMENT = 256, NEVER = -1 };
 
+static size_t least_of(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
 static bool grow(Arena *arena)
 {
     int capacity = 2 * arena->capacity + 64;
@@ -26,7 +31,8 @@ Slot arena_add(Arena *arena, size_t bytes)
             return 0;
         }
         size_t rounded = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-        arena->slots[arena->count] = (Lifetime){rounded, .first = NEVER, .last = NEVER};
+        arena->slots[arena->count] =
+            (Lifetime){rounded, .first = NEVER, .last = NEVER, .loan_bytes = SIZE_MAX};
     }
     return ++arena->count;
 }
@@ -38,10 +44,11 @@ void *arena_use(Arena *arena, Slot slot, bool holds)
     }
     Lifetime *life = &arena->slots[slot - 1];
     if (arena->is_planned) {
-        return arena->memory + life->offset;
+        return (life->is_on_loan ? arena->loan : arena->memory) + life->offset;
     }
     life->first = life->first == NEVER ? arena->moment : life->first;
     life->last = arena->moment;
+    life->loan_bytes = least_of(life->loan_bytes, arena->loan_bytes);
     life->is_held |= holds;
     return (void *)ALIGNMENT;
 }
@@ -52,6 +59,17 @@ void arena_release(Arena *arena)
         if (arena->slots[i].is_held) {
             arena->slots[i].is_held = false;
             arena->slots[i].last = arena->moment;
+        }
+    }
+}
+
+void arena_shrink_loan(Arena *arena, size_t bytes)
+{
+    arena->loan_bytes = least_of(arena->loan_bytes, bytes);
+    for (int i = 0; !arena->is_planned && i < arena->count; i++) {
+        Lifetime *life = &arena->slots[i];
+        if (life->is_held || life->last == arena->moment) {
+            life->loan_bytes = least_of(life->loan_bytes, bytes);
         }
     }
 }
@@ -67,17 +85,25 @@ static int compare_slots(const void *left, const void *right)
     return a < b ? -1 : a > b;
 }
 
-/* Gives `slot` the lowest offset that is free all its life. `placed` is in order of offsets. */
-static void place(Lifetime *slot, Lifetime **placed, int count)
+/* The lowest offset that is free all the slot's life. `placed` is in order of offsets. */
+static size_t lowest_offset(const Lifetime *slot, bool in_loan, Lifetime **placed, int count)
 {
-    slot->offset = 0;
-    for (int i = 0; i < count && placed[i]->offset < slot->offset + slot->bytes; i++) {
+    size_t offset = 0;
+    for (int i = 0; i < count && placed[i]->offset < offset + slot->bytes; i++) {
         bool lives_meanwhile = placed[i]->first <= slot->last && slot->first <= placed[i]->last;
         size_t end = placed[i]->offset + placed[i]->bytes;
-        if (lives_meanwhile && end > slot->offset) {
-            slot->offset = end;
+        if (placed[i]->is_on_loan == in_loan && lives_meanwhile && end > offset) {
+            offset = end;
         }
     }
+    return offset;
+}
+
+static void place(Lifetime *slot, Lifetime **placed, int count)
+{
+    size_t in_loan = lowest_offset(slot, true, placed, count);
+    slot->is_on_loan = in_loan + slot->bytes <= slot->loan_bytes && slot->loan_bytes > 0;
+    slot->offset = slot->is_on_loan ? in_loan : lowest_offset(slot, false, placed, count);
     int i = count;
     for (; i > 0 && placed[i - 1]->offset > slot->offset; i--) {
         placed[i] = placed[i - 1];
@@ -99,7 +125,7 @@ ww_status arena_plan(Arena *arena)
     for (int i = 0; i < arena->count; i++) {
         Lifetime *slot = order[i];
         place(slot, order, i);
-        size_t end = slot->offset + slot->bytes;
+        size_t end = slot->is_on_loan ? 0 : slot->offset + slot->bytes;
         arena->bytes = end > arena->bytes ? end : arena->bytes;
     }
     free(order);

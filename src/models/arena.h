@@ -1,6 +1,8 @@
 /* One allocation for all that a pass makes. The pass is first rehearsed with no launches, which
  * shows when each slot is first and last used. Slots whose lives do not overlap then share memory.
- * Every run asks for the same slots in the same order, and gets the planned places. */
+ * Every run asks for the same slots in the same order, and gets the planned places.
+ *
+ * The arena may also have a loan: memory that its owner has no use for during part of the pass. */
 #pragma once
 
 #include <warpwise/core.h>
@@ -10,8 +12,10 @@ typedef int Slot;
 
 typedef struct Lifetime {
     size_t bytes, offset;
-    int first, last; /* moments of the rehearsal */
-    bool is_held;    /* by work in another stream, which may go on beyond this moment */
+    int first, last;   /* moments of the rehearsal */
+    size_t loan_bytes; /* how much of the loan is there all its life */
+    bool is_on_loan;
+    bool is_held; /* by work in another stream, which may go on beyond this moment */
 } Lifetime;
 
 typedef struct Arena {
@@ -22,6 +26,8 @@ typedef struct Arena {
     bool has_failed; /* the host had no memory for `slots` */
     size_t bytes;
     char *memory; /* the arena's owner provides it, once it is planned */
+    char *loan;
+    size_t loan_bytes; /* at this moment. It first grows, and then shrinks */
 } Arena;
 
 Slot arena_add(Arena *arena, size_t bytes);
@@ -31,6 +37,9 @@ void *arena_use(Arena *arena, Slot slot, bool holds);
 
 /* The lives of the slots that were held end now, at the earliest. */
 void arena_release(Arena *arena);
+
+/* From this moment on, the owner needs all of the loan but its first `bytes`. */
+void arena_shrink_loan(Arena *arena, size_t bytes);
 
 /* Ends the rehearsal, and sets `bytes`. */
 ww_status arena_plan(Arena *arena);

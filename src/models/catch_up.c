@@ -13,22 +13,6 @@ static int next_call(const Pass *pass, int layer)
     return layer;
 }
 
-/* Where the matrices of the layers before this one end. They lie in the order of their layers. */
-static int64_t matrices_before(const ww_model *model, int layer)
-{
-    int64_t end = model->vectors_end;
-    for (int i = layer - 1; i >= 0 && end == model->vectors_end; i--) {
-        const Layer *earlier = &model->network->layers[i];
-        for (int p = 0; p < LAYER_PARAMETERS; p++) {
-            const Parameter *parameter = earlier->parameters[p];
-            if (parameter && parameter->kind == PARAMETER_MATRIX) {
-                end = ww_max(end, parameter->offset + parameter->padded_count);
-            }
-        }
-    }
-    return layer == model->network->count ? model->trained_end : end;
-}
-
 /* The end of what is read by the first call, after this one, that has matrices of its own. */
 static int64_t needed_after(const Pass *pass, int call)
 {

@@ -100,6 +100,21 @@ ww_status network_build(ww_model *model)
     return WW_SUCCESS;
 }
 
+int64_t matrices_before(const ww_model *model, int layer)
+{
+    int64_t end = model->vectors_end;
+    for (int i = layer - 1; i >= 0 && end == model->vectors_end; i--) {
+        const Layer *earlier = &model->network->layers[i];
+        for (int p = 0; p < LAYER_PARAMETERS; p++) {
+            const Parameter *parameter = earlier->parameters[p];
+            if (parameter && parameter->kind == PARAMETER_MATRIX) {
+                end = ww_max(end, parameter->offset + parameter->padded_count);
+            }
+        }
+    }
+    return layer == model->network->count ? model->trained_end : end;
+}
+
 void network_destroy(Network *network)
 {
     if (network) {

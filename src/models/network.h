@@ -99,6 +99,9 @@ const Architecture *architecture_of(ww_model_kind kind);
 ww_status network_build(ww_model *model);
 void network_destroy(Network *network);
 
+/* Where the matrices of the layers before this one end. They lie in the order of their layers. */
+int64_t matrices_before(const ww_model *model, int layer);
+
 /* For the files of layers/. A layer starts with its input's shape. */
 Layer *network_add_layer(Network *network, const LayerKind *kind, const char *name, Layer *input);
 

@@ -61,6 +61,7 @@ static void run_forward(Pass *pass)
             const void *output = output_of(pass, layer);
             pass->status = pass->watch(layer->name, output, pass->stream, pass->watch_context);
         }
+        lend_gradient(pass, layer);
         pass->arena.moment++;
     }
 }

@@ -124,11 +124,6 @@ static inline const void *weights_of(const Pass *pass, const Parameter *paramete
     return parameter ? model_weights(pass->model, parameter) : NULL;
 }
 
-static inline float *gradient_of(const Pass *pass, const Parameter *parameter)
-{
-    return pass->model->gradient + parameter->offset;
-}
-
 static inline bool is_launching(const Pass *pass)
 {
     return pass->arena.is_planned && pass->status == WW_SUCCESS;
@@ -159,6 +154,14 @@ int64_t pass_can_defer(const Pass *pass);
 
 /* Comes after each call of the forward pass, and is given that call's first layer. */
 void catch_up_beside(Pass *pass, int call);
+
+/* ---- gradient_loan.c ---- */
+
+/* Comes after the layer's forward pass. */
+void lend_gradient(Pass *pass, const Layer *layer);
+
+/* Asking is what takes it back from the arena, so ask in the layer that writes it. */
+float *gradient_of(Pass *pass, const Parameter *parameter);
 
 /* ---- side_stream.c ---- */
 
