@@ -27,6 +27,8 @@ typedef struct LayerKind {
     void (*backward_with)(Pass *pass, Layer *layer, const ww_dense_args *product);
     /* Optional, for a head in training: both its passes, and between them the loss. */
     void (*train_with)(Pass *pass, Layer *layer, const ww_cross_entropy_args *loss);
+    /* Optional, for such a head: comes before the first layer, and may set `turned_weight`. */
+    void (*prepare)(Pass *pass, Layer *layer);
 } LayerKind;
 
 /* Of what a layer gives for one example, or for one token. */
@@ -45,6 +47,9 @@ typedef struct LayerState {
     bool stayed_on_chip;     /* its forward pass has run within an earlier layer's: no `output` */
     bool is_done;            /* its backward pass has run, together with the next layer's */
     bool gradient_has_slope; /* the next layer has taken it back through `activation` already */
+    /* A head's weight as inputs x outputs. With that it is a dense layer like any other. */
+    Slot turned;
+    const void *turned_weight;
 } LayerState;
 
 struct Layer {

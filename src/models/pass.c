@@ -40,17 +40,21 @@ const void *output_of(Pass *pass, Layer *layer)
 
 static bool trains_head_at_once(const Pass *pass)
 {
-    return is_training(pass) && head_of(pass)->kind->train_with;
+    const Layer *head = head_of(pass);
+    return is_training(pass) && head->kind->train_with && !head->now.turned_weight;
 }
 
 static void run_forward(Pass *pass)
 {
     const Network *network = pass->model->network;
-    bool has_head = pass->kind != PASS_HIDDEN && !trains_head_at_once(pass);
-    int count = has_head ? network->count : network->count - 1;
     for (int i = 0; i < network->count; i++) {
         network->layers[i].now = (LayerState){0};
     }
+    if (head_of(pass)->kind->prepare) {
+        head_of(pass)->kind->prepare(pass, head_of(pass));
+    }
+    bool has_head = pass->kind != PASS_HIDDEN && !trains_head_at_once(pass);
+    int count = has_head ? network->count : network->count - 1;
     for (int i = 0; i < count; i++) {
         Layer *layer = &network->layers[i];
         if (layer->kind->forward && !layer->now.output && !layer->now.stayed_on_chip) {

@@ -1,7 +1,7 @@
 /* GPT-2's architecture, in any size.
  *
  * Library: activation column_sum convert cross_entropy dense dropout examples matmul optimizer
- * Library: softmax attention embedding fused layer_norm decode sample
+ * Library: softmax attention embedding fused layer_norm decode sample transpose
  */
 #include "models/generate_stepper.h"
 #include "models/layers.h"

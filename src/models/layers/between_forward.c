@@ -23,8 +23,7 @@ static void *new_output(Pass *pass, Layer *layer)
 
 static bool can_join(const Pass *pass, const Layer *next)
 {
-    bool runs_apart = next->is_head && (pass->kind == PASS_HIDDEN || next->kind->train_with);
-    return is_dense(next) && !runs_apart && !dense_sizes(pass, next).weight_is_transposed;
+    return is_dense(next) && !dense_sizes(pass, next).weight_is_transposed;
 }
 
 static void give_buffers(Pass *pass, Layer *norm, bool is_last, ww_layer_norm_args *args)

@@ -3,14 +3,15 @@
 #include <math.h>
 ww_dense_args dense_sizes(const Pass *pass, const Layer *layer)
 {
+    const void *turned = layer->now.turned_weight;
     return (ww_dense_args){
         .type = pass->model->type,
         .tf32 = pass->model->config.precision == WW_PRECISION_TF32,
         .rows = rows_of(pass, layer),
         .inputs = features_of(layer->input),
         .outputs = features_of(layer),
-        .weight = weights_of(pass, layer->weight),
-        .weight_is_transposed = layer->is_head,
+        .weight = turned ? turned : weights_of(pass, layer->weight),
+        .weight_is_transposed = layer->is_head && !turned,
         .accumulate = pass->part > 0,
     };
 }
@@ -93,6 +94,7 @@ static ww_dense_args parameter_gradients_of(Pass *pass, Layer *layer)
     ww_dense_args args = dense_sizes(pass, layer);
     args.input = output_of(pass, layer->input);
     args.grad_output = use(pass, layer->now.gradient);
+    args.weight_is_transposed = layer->is_head;
     args.grad_weight = gradient_of(pass, layer->weight);
     args.grad_bias = layer->bias ? gradient_of(pass, layer->bias) : NULL;
     return args;

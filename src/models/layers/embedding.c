@@ -36,8 +36,9 @@ static void forward(Pass *pass, Layer *layer)
 
 static void backward(Pass *pass, Layer *layer)
 {
-    if (layer->shares_weight && !pass->model->config.fuse) {
-        wait_for_aside(pass); /* where the head's part of the table's gradient went */
+    const Network *network = pass->model->network;
+    if (layer->shares_weight && !network->layers[network->count - 1].now.is_done) {
+        wait_for_aside(pass); /* where the head's part of the table's gradient may have gone */
     }
     ww_embedding_args args = sizes_of(pass, layer);
     args.grad_output = use(pass, layer->now.gradient);
