@@ -33,6 +33,11 @@ float rounded_to(ww_type type, float value)
     return type == WW_F32 ? value : from_half(type, to_half(type, value));
 }
 
+size_t array_bytes(const Array *array)
+{
+    return (size_t)array->count * element_bytes(array->type);
+}
+
 void array_upload(const Array *array)
 {
     size_t count = (size_t)array->count;
@@ -42,7 +47,7 @@ void array_upload(const Array *array)
         array->host[i] = from_half(array->type, halves[i]);
     }
     const void *data = array->type == WW_F32 ? (void *)array->host : halves;
-    size_t bytes = count * element_bytes(array->type);
+    size_t bytes = array_bytes(array);
     assert_int_equal(cudaMemcpy(array->device, data, bytes, cudaMemcpyHostToDevice), cudaSuccess);
     free(halves);
 }
@@ -52,7 +57,7 @@ void array_download(Array *array)
     size_t count = (size_t)array->count;
     uint16_t *halves = calloc(count + 1, sizeof *halves);
     void *data = array->type == WW_F32 ? (void *)array->host : halves;
-    size_t bytes = count * element_bytes(array->type);
+    size_t bytes = array_bytes(array);
     assert_int_equal(cudaMemcpy(data, array->device, bytes, cudaMemcpyDeviceToHost), cudaSuccess);
     for (size_t i = 0; i < count && array->type != WW_F32; i++) {
         array->host[i] = from_half(array->type, halves[i]);
@@ -89,6 +94,23 @@ void array_free(Array *array)
     free(array->host);
 }
 
+void free_until_null(Array **arrays)
+{
+    for (; *arrays; arrays++) {
+        array_free(*arrays);
+    }
+}
+
+Array workspace_of(size_t bytes, int64_t offset)
+{
+    return array_of_nan(WW_F32, (int64_t)(bytes / sizeof(float)), offset);
+}
+
+double *doubles(int64_t count)
+{
+    return calloc((size_t)count + 1, sizeof(double));
+}
+
 void arrays_free(Array *arrays, double **expected, int count)
 {
     for (int i = 0; i < count; i++) {
@@ -97,12 +119,13 @@ void arrays_free(Array *arrays, double **expected, int count)
     }
 }
 
-void arrays_locate(const Array *arrays, const bool *is_left_out, int count, bool is_on_device,
-                   void **places)
+void point_members(void *args, const Member *members, const Array *arrays, const bool *is_left_out,
+                   int count, bool is_on_device)
 {
     for (int i = 0; i < count; i++) {
-        void *place = is_on_device ? arrays[i].device : arrays[i].host;
-        places[i] = is_left_out[i] ? NULL : place;
+        const void *place = is_on_device ? arrays[i].device : arrays[i].host;
+        place = is_left_out[i] ? NULL : place;
+        memcpy((char *)args + members[i].offset, (const void *)&place, sizeof place);
     }
 }
 
@@ -158,7 +181,7 @@ void assert_refused(ww_status status, const char *text)
     }
 }
 
-void run_as_graph(void (*enqueue)(void *context, cudaStream_t stream), void *context)
+void run_as_graph(Enqueue *enqueue, void *context)
 {
     cudaStream_t stream = NULL;
     cudaGraph_t graph = NULL;
@@ -173,4 +196,13 @@ void run_as_graph(void (*enqueue)(void *context, cudaStream_t stream), void *con
     cudaGraphExecDestroy(executable);
     cudaGraphDestroy(graph);
     cudaStreamDestroy(stream);
+}
+
+void run_as_graph_if(bool is_in_graph, Enqueue *enqueue, void *context)
+{
+    if (is_in_graph) {
+        run_as_graph(enqueue, context);
+    } else {
+        enqueue(context, NULL);
+    }
 }

@@ -31,13 +31,30 @@ Array array_of_nan(ww_type type, int64_t count, int64_t offset);
 /* Rounds the values to the type on the host too, so that a reference sees what a kernel does. */
 void array_upload(const Array *array);
 void array_download(Array *array);
+size_t array_bytes(const Array *array);
 void array_free(Array *array);
+/* Takes any number of pointers to arrays. */
+#define free_each(...) free_until_null((Array *[]){__VA_ARGS__, NULL})
+void free_until_null(Array **arrays);
 
-/* For a layer's `count` arrays, each with the values that are expected of it. */
+/* Filled with NaN, so that a kernel that counts on what it held before gives a wrong result. */
+Array workspace_of(size_t bytes, int64_t offset);
+
+/* Zeros, for what a reference works out. Never NULL, even for none. */
+double *doubles(int64_t count);
+
+/* A pointer among an operation's arguments. A layer's test has a table of them, and for each an
+ * array and the values that are expected of it. */
+typedef struct Member {
+    const char *name;
+    size_t offset;
+} Member;
+#define MEMBER(args_type, member) {#member, offsetof(args_type, member)}
+
+/* Points each member of `args` at its array, on one side or the other, or at NULL. */
+void point_members(void *args, const Member *members, const Array *arrays, const bool *is_left_out,
+                   int count, bool is_on_device);
 void arrays_free(Array *arrays, double **expected, int count);
-/* Where each lies, on one side or the other. One that is left out gets NULL. */
-void arrays_locate(const Array *arrays, const bool *is_left_out, int count, bool is_on_device,
-                   void **places);
 
 float rounded_to(ww_type type, float value);
 
@@ -55,5 +72,8 @@ void assert_gradient(const char *name, Loss *loss, void *context, float *values,
 /* Fails unless the call was refused with a message that has this text in it. */
 void assert_refused(ww_status status, const char *text);
 
+typedef void Enqueue(void *context, cudaStream_t stream);
 /* Captures what `enqueue` puts in a stream as a graph, and runs that. */
-void run_as_graph(void (*enqueue)(void *context, cudaStream_t stream), void *context);
+void run_as_graph(Enqueue *enqueue, void *context);
+/* The same, or else straight in the default stream. */
+void run_as_graph_if(bool is_in_graph, Enqueue *enqueue, void *context);

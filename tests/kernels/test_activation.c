@@ -43,8 +43,8 @@ static void check_case(Case given)
     Array grad_output = array_random(given.type, given.count, offset_for(given));
     Array output = array_of_nan(given.type, given.count, offset_for(given));
     Array grad_input = array_of_nan(given.type, given.count, offset_for(given));
-    double *values = calloc((size_t)given.count + 1, sizeof *values);
-    double *gradient = calloc((size_t)given.count + 1, sizeof *gradient);
+    double *values = doubles(given.count);
+    double *gradient = doubles(given.count);
     for (int64_t i = 0; i < given.count; i++) {
         values[i] = reference_activation(given.activation, input.host[i]);
         gradient[i] =
@@ -54,11 +54,7 @@ static void check_case(Case given)
     Array *backward = given.is_in_place ? &grad_output : &grad_input;
     ww_activation_args args = {given.type,      given.activation,   given.count,     input.device,
                                forward->device, grad_output.device, backward->device};
-    if (given.is_in_graph) {
-        run_as_graph(enqueue, &args);
-    } else {
-        enqueue(&args, NULL);
-    }
+    run_as_graph_if(given.is_in_graph, enqueue, &args);
     assert_array_close("output", forward, values, ERROR);
     /* A slope that comes from the output has that output's rounding in it. */
     const double rounding[] = {[WW_F32] = 0, [WW_F16] = 0x1p-11, [WW_BF16] = 0x1p-8};
@@ -66,10 +62,7 @@ static void check_case(Case given)
                        ERROR + (given.is_in_place ? rounding[given.type] : 0));
     free(values);
     free(gradient);
-    array_free(&input);
-    array_free(&grad_output);
-    array_free(&output);
-    array_free(&grad_input);
+    free_each(&input, &grad_output, &output, &grad_input);
 }
 
 static void takes_every_function_in_every_type(void **state)

@@ -2,7 +2,6 @@
 #include "support.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Those up to GRAD_INPUT are matrices, and those up to BIAS have the layer's type. */
@@ -21,9 +20,19 @@ enum {
     GRAD_BIAS,
     ARRAYS,
 };
-static const char *const NAMES[ARRAYS] = {
-    "input",        "grad_output",      "output", "grad_input",        "weight",      "bias",
-    "running_mean", "running_variance", "mean",   "inverse_deviation", "grad_weight", "grad_bias",
+static const Member MEMBERS[] = {
+    [INPUT] = MEMBER(ww_batch_norm_args, input),
+    [GRAD_OUTPUT] = MEMBER(ww_batch_norm_args, grad_output),
+    [OUTPUT] = MEMBER(ww_batch_norm_args, output),
+    [GRAD_INPUT] = MEMBER(ww_batch_norm_args, grad_input),
+    [WEIGHT] = MEMBER(ww_batch_norm_args, weight),
+    [BIAS] = MEMBER(ww_batch_norm_args, bias),
+    [RUNNING_MEAN] = MEMBER(ww_batch_norm_args, running_mean),
+    [RUNNING_VARIANCE] = MEMBER(ww_batch_norm_args, running_variance),
+    [MEAN] = MEMBER(ww_batch_norm_args, mean),
+    [INVERSE_DEVIATION] = MEMBER(ww_batch_norm_args, inverse_deviation),
+    [GRAD_WEIGHT] = MEMBER(ww_batch_norm_args, grad_weight),
+    [GRAD_BIAS] = MEMBER(ww_batch_norm_args, grad_bias),
 };
 
 typedef struct Layer {
@@ -69,7 +78,7 @@ static Layer layer_create(ww_batch_norm_args args, int64_t offset)
     for (int i = 0; i < ARRAYS; i++) {
         int64_t count = rows_of(args, i) * args.channels;
         layer.arrays[i] = array_random(i <= BIAS ? args.type : WW_F32, count, offset);
-        layer.expected[i] = calloc((size_t)count + 1, sizeof(double));
+        layer.expected[i] = doubles(count);
     }
     for (int64_t c = 0; c < args.channels; c++) {
         layer.arrays[RUNNING_VARIANCE].host[c] += 1.25f;
@@ -78,41 +87,26 @@ static Layer layer_create(ww_batch_norm_args args, int64_t offset)
     }
     array_upload(&layer.arrays[RUNNING_VARIANCE]);
     array_upload(&layer.arrays[BIAS]);
-    int64_t floats = (int64_t)(ww_batch_norm_workspace_bytes(&args) / sizeof(float));
-    layer.workspace = array_of_nan(WW_F32, floats, offset);
+    layer.workspace = workspace_of(ww_batch_norm_workspace_bytes(&args), offset);
     return layer;
 }
 
-static ww_batch_norm_args args_of(const Layer *layer, bool is_on_host)
+static ww_batch_norm_args args_of(const Layer *layer, bool is_on_device)
 {
-    void *pointers[ARRAYS] = {0};
-    for (int i = 0; i < ARRAYS; i++) {
-        if (!layer->is_left_out[i]) {
-            pointers[i] = is_on_host ? layer->arrays[i].host : layer->arrays[i].device;
-        }
-    }
     ww_batch_norm_args args = layer->args;
-    args.input = pointers[INPUT];
-    args.weight = pointers[WEIGHT];
-    args.bias = pointers[BIAS];
-    args.output = pointers[OUTPUT];
-    args.running_mean = pointers[RUNNING_MEAN];
-    args.running_variance = pointers[RUNNING_VARIANCE];
-    args.mean = pointers[MEAN];
-    args.inverse_deviation = pointers[INVERSE_DEVIATION];
-    args.grad_output = pointers[GRAD_OUTPUT];
-    args.grad_input = pointers[layer->is_in_place ? GRAD_OUTPUT : GRAD_INPUT];
-    args.grad_weight = pointers[GRAD_WEIGHT];
-    args.grad_bias = pointers[GRAD_BIAS];
+    point_members(&args, MEMBERS, layer->arrays, layer->is_left_out, ARRAYS, is_on_device);
+    if (layer->is_in_place) {
+        args.grad_input = (void *)args.grad_output;
+    }
     return args;
 }
 
 static void enqueue(void *context, cudaStream_t stream)
 {
     const Layer *layer = context;
-    ww_batch_norm_args args = args_of(layer, false);
+    ww_batch_norm_args args = args_of(layer, true);
     void *workspace = layer->workspace.device;
-    size_t bytes = (size_t)layer->workspace.count * sizeof(float);
+    size_t bytes = array_bytes(&layer->workspace);
     assert_int_equal(ww_batch_norm_forward(&args, args.training ? workspace : NULL,
                                            args.training ? bytes : 0, stream),
                      WW_SUCCESS);
@@ -131,7 +125,7 @@ static void work_out(Layer *layer)
         bool is_kept = layer->is_left_out[i] || (is_saved && !layer->args.training);
         to[i] = is_kept ? NULL : layer->expected[i];
     }
-    ww_batch_norm_args args = args_of(layer, true);
+    ww_batch_norm_args args = args_of(layer, false);
     reference_batch_norm(&args,
                          &(BatchNormResults){to[OUTPUT], to[MEAN], to[INVERSE_DEVIATION],
                                              to[RUNNING_MEAN], to[RUNNING_VARIANCE],
@@ -150,16 +144,14 @@ static void compare(Layer *layer)
     for (int i = 0; i < ARRAYS; i++) {
         /* A parameter's gradient is a sum over the rows. */
         double spread = i >= GRAD_WEIGHT ? sqrt((double)layer->args.rows) : 1;
-        assert_array_close(NAMES[i], &layer->arrays[i], layer->expected[i], layer->error * spread);
+        assert_array_close(MEMBERS[i].name, &layer->arrays[i], layer->expected[i],
+                           layer->error * spread);
     }
 }
 
 static void layer_free(Layer *layer)
 {
-    for (int i = 0; i < ARRAYS; i++) {
-        array_free(&layer->arrays[i]);
-        free(layer->expected[i]);
-    }
+    arrays_free(layer->arrays, layer->expected, ARRAYS);
     array_free(&layer->workspace);
 }
 
@@ -289,7 +281,7 @@ static void normalizes_in_place(void **state)
 {
     (void)state;
     Layer layer = layer_create(training(WW_BF16, 300, 12), 0);
-    ww_batch_norm_args args = args_of(&layer, false);
+    ww_batch_norm_args args = args_of(&layer, true);
     args.output = layer.arrays[INPUT].device;
     size_t bytes = ww_batch_norm_workspace_bytes(&args);
     assert_int_equal(ww_batch_norm_forward(&args, layer.workspace.device, bytes, NULL), WW_SUCCESS);
@@ -317,7 +309,7 @@ static void repeats_to_the_bit_in_a_graph(void **state)
 static double loss(void *context)
 {
     const Layer *layer = context;
-    ww_batch_norm_args args = args_of(layer, true);
+    ww_batch_norm_args args = args_of(layer, false);
     reference_batch_norm(&args, &(BatchNormResults){.output = layer->expected[OUTPUT]});
     return weighted_loss(layer->expected[OUTPUT], args.grad_output, layer->arrays[OUTPUT].count);
 }
@@ -335,7 +327,7 @@ static void the_reference_matches_finite_differences(void **state)
         work_out(&layer);
         for (int i = 0; i < 3; i++) {
             const Array *values = &layer.arrays[pairs[i][0]];
-            assert_gradient(NAMES[pairs[i][0]], loss, &layer, values->host,
+            assert_gradient(MEMBERS[pairs[i][0]].name, loss, &layer, values->host,
                             layer.expected[pairs[i][1]], values->count);
         }
         layer_free(&layer);

@@ -11,7 +11,7 @@ typedef struct Sums {
 static void enqueue(void *context, cudaStream_t stream)
 {
     Sums *sums = context;
-    size_t bytes = (size_t)sums->workspace.count * sizeof(float);
+    size_t bytes = array_bytes(&sums->workspace);
     assert_int_equal(ww_column_sum(&sums->args, sums->workspace.device, bytes, stream), WW_SUCCESS);
 }
 
@@ -20,27 +20,20 @@ static void check_sums(ww_column_sum_args args, int64_t offset, bool is_in_graph
 {
     int64_t stride = args.stride ? args.stride : args.columns;
     int64_t span = args.rows ? (args.rows - 1) * stride + args.columns : 0;
-    int64_t floats = (int64_t)(ww_column_sum_workspace_bytes(&args) / sizeof(float));
     Sums sums = {args, array_random(args.type, span, offset),
                  (args.accumulate ? array_random : array_of_nan)(WW_F32, args.columns, offset),
-                 array_of_nan(WW_F32, floats, offset)};
+                 workspace_of(ww_column_sum_workspace_bytes(&args), offset)};
     sums.args.input = sums.input.device;
     sums.args.output = sums.output.device;
-    double *expected = calloc((size_t)args.columns + 1, sizeof *expected);
+    double *expected = doubles(args.columns);
     for (int64_t column = 0; column < args.columns; column++) {
         expected[column] = reference_column_sum(sums.input.host, args.rows, stride, column) +
                            (args.accumulate ? sums.output.host[column] : 0);
     }
-    if (is_in_graph) {
-        run_as_graph(enqueue, &sums);
-    } else {
-        enqueue(&sums, NULL);
-    }
+    run_as_graph_if(is_in_graph, enqueue, &sums);
     assert_array_close("output", &sums.output, expected, 0);
     free(expected);
-    array_free(&sums.input);
-    array_free(&sums.output);
-    array_free(&sums.workspace);
+    free_each(&sums.input, &sums.output, &sums.workspace);
 }
 
 static void sums_empty_thin_and_wide_matrices(void **state)

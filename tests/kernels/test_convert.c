@@ -27,8 +27,7 @@ static void rounds_between_every_pair_of_types(void **state)
             float given = input.host[i / args.columns * stride + i % args.columns];
             assert_true(output.host[i] == rounded_to(args.output_type, given));
         }
-        array_free(&input);
-        array_free(&output);
+        free_each(&input, &output);
     }
 }
 

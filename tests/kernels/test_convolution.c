@@ -6,7 +6,6 @@
 #include "support.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof(array)[0]))
 
@@ -23,8 +22,16 @@ typedef enum Name {
     NAME_COUNT
 } Name;
 
-static const char *const NAMES[] = {"input",  "weight",     "bias",        "grad_output",
-                                    "output", "grad_input", "grad_weight", "grad_bias"};
+static const Member MEMBERS[] = {
+    [INPUT] = MEMBER(ww_convolution_args, input),
+    [WEIGHT] = MEMBER(ww_convolution_args, weight),
+    [BIAS] = MEMBER(ww_convolution_args, bias),
+    [GRAD_OUTPUT] = MEMBER(ww_convolution_args, grad_output),
+    [OUTPUT] = MEMBER(ww_convolution_args, output),
+    [GRAD_INPUT] = MEMBER(ww_convolution_args, grad_input),
+    [GRAD_WEIGHT] = MEMBER(ww_convolution_args, grad_weight),
+    [GRAD_BIAS] = MEMBER(ww_convolution_args, grad_bias),
+};
 
 static double (*const REFERENCES[])(const ww_convolution_args *,
                                     int64_t) = {[OUTPUT] = reference_convolution_output,
@@ -57,11 +64,10 @@ static void layer_create(Layer *layer)
         bool is_read = name < OUTPUT || (is_parameter_gradient && shape->accumulate);
         layer->arrays[name] = (is_read ? array_random : array_of_nan)(
             is_parameter_gradient ? WW_F32 : shape->type, counts[name], layer->offsets[name]);
-        layer->expected[name] = calloc((size_t)counts[name] + 1, sizeof(double));
+        layer->expected[name] = doubles(counts[name]);
     }
     ww_convolution_choose(layer->choice);
-    int64_t floats = (int64_t)(ww_convolution_workspace_bytes(shape) / sizeof(float));
-    layer->workspace = array_of_nan(WW_F32, floats, 1);
+    layer->workspace = workspace_of(ww_convolution_workspace_bytes(shape), 1);
 }
 
 static void layer_free(Layer *layer)
@@ -72,17 +78,8 @@ static void layer_free(Layer *layer)
 
 static ww_convolution_args args_of(const Layer *layer, bool is_on_device)
 {
-    void *at[NAME_COUNT];
-    arrays_locate(layer->arrays, layer->is_left_out, NAME_COUNT, is_on_device, at);
     ww_convolution_args args = layer->shape;
-    args.input = at[INPUT];
-    args.weight = at[WEIGHT];
-    args.bias = at[BIAS];
-    args.grad_output = at[GRAD_OUTPUT];
-    args.output = at[OUTPUT];
-    args.grad_input = at[GRAD_INPUT];
-    args.grad_weight = at[GRAD_WEIGHT];
-    args.grad_bias = at[GRAD_BIAS];
+    point_members(&args, MEMBERS, layer->arrays, layer->is_left_out, NAME_COUNT, is_on_device);
     return args;
 }
 
@@ -91,7 +88,7 @@ static void enqueue(void *context, cudaStream_t stream)
     Layer *layer = context;
     ww_convolution_args args = args_of(layer, true);
     void *workspace = layer->workspace.device;
-    size_t bytes = (size_t)layer->workspace.count * sizeof(float);
+    size_t bytes = array_bytes(&layer->workspace);
     if (ww_convolution_forward(&args, workspace, bytes, stream) ||
         ww_convolution_backward(&args, workspace, bytes, stream)) {
         fail_msg("%s", ww_last_error());
@@ -112,15 +109,11 @@ static void expect(Layer *layer, Name name)
 static void check_layer(Layer layer, bool is_in_graph)
 {
     layer_create(&layer);
-    if (is_in_graph) {
-        run_as_graph(enqueue, &layer);
-    } else {
-        enqueue(&layer, NULL);
-    }
+    run_as_graph_if(is_in_graph, enqueue, &layer);
     for (Name name = OUTPUT; name < NAME_COUNT; name++) {
         if (!layer.is_left_out[name]) {
             expect(&layer, name);
-            assert_array_close(NAMES[name], &layer.arrays[name], layer.expected[name], 1e-6);
+            assert_array_close(MEMBERS[name].name, &layer.arrays[name], layer.expected[name], 1e-6);
         }
     }
     layer_free(&layer);
@@ -254,7 +247,7 @@ static void repeats_to_the_bit(void **state)
             Array *array = &layer.arrays[name];
             if (run == 0) {
                 expect(&layer, name);
-                assert_array_close(NAMES[name], array, layer.expected[name], 1e-4);
+                assert_array_close(MEMBERS[name].name, array, layer.expected[name], 1e-4);
             }
             array_download(array);
             for (int64_t i = 0; i < array->count; i++) {
@@ -286,7 +279,7 @@ static void has_the_gradients_of_finite_differences(void **state)
         layer_create(&layer);
         for (Name name = INPUT; name <= BIAS; name++) {
             expect(&layer, GRAD_INPUT + name);
-            assert_gradient(NAMES[name], reference_loss, &layer, layer.arrays[name].host,
+            assert_gradient(MEMBERS[name].name, reference_loss, &layer, layer.arrays[name].host,
                             layer.expected[GRAD_INPUT + name], layer.arrays[name].count);
         }
         layer_free(&layer);
@@ -306,10 +299,10 @@ static void names_a_bad_argument(void **state)
         layer.is_left_out[name] = true;
         ww_convolution_args args = args_of(&layer, true);
         if (name <= WEIGHT || name == OUTPUT) {
-            assert_refused(ww_convolution_forward(&args, NULL, 0, NULL), NAMES[name]);
+            assert_refused(ww_convolution_forward(&args, NULL, 0, NULL), MEMBERS[name].name);
         }
         if (name <= WEIGHT || name == GRAD_OUTPUT) {
-            assert_refused(ww_convolution_backward(&args, NULL, 0, NULL), NAMES[name]);
+            assert_refused(ww_convolution_backward(&args, NULL, 0, NULL), MEMBERS[name].name);
         }
         layer.is_left_out[name] = false;
     }

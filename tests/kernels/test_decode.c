@@ -120,10 +120,7 @@ static void destroy_gpt(Gpt *gpt)
     for (int i = 0; i < gpt->array_count; i++) {
         array_free(&gpt->arrays[i]);
     }
-    array_free(&gpt->workspace);
-    array_free(&gpt->packed);
-    array_free(&gpt->cache);
-    array_free(&gpt->logits);
+    free_each(&gpt->workspace, &gpt->packed, &gpt->cache, &gpt->logits);
     cudaFree(gpt->tokens);
     cudaFree(gpt->positions);
 }
@@ -136,7 +133,7 @@ static void upload_rows(int32_t *to, const int32_t from[MOST_ROWS])
 static void enqueue_step(void *context, cudaStream_t stream)
 {
     Gpt *gpt = context;
-    size_t bytes = (size_t)gpt->workspace.count * 2;
+    size_t bytes = array_bytes(&gpt->workspace);
     assert_int_equal(ww_decode_step(&gpt->args, gpt->workspace.device, bytes, stream), WW_SUCCESS);
 }
 
@@ -184,7 +181,7 @@ static Text start_text(Gpt *gpt, int64_t row, const Text *first)
 static void check_step(Gpt *gpt, Case c, const Text *texts, int64_t step)
 {
     int32_t tokens[MOST_ROWS] = {0};
-    double *expected = calloc((size_t)gpt->logits.count + 1, sizeof *expected);
+    double *expected = doubles(gpt->logits.count);
     for (int64_t row = 0; row < c.batch; row++) {
         int64_t position = texts[row].prompt + step;
         tokens[row] = texts[row].tokens[position];
@@ -193,11 +190,7 @@ static void check_step(Gpt *gpt, Case c, const Text *texts, int64_t step)
         }
     }
     upload_rows(gpt->tokens, tokens);
-    if (c.is_graph) {
-        run_as_graph(enqueue_step, gpt);
-    } else {
-        enqueue_step(gpt, NULL);
-    }
+    run_as_graph_if(c.is_graph, enqueue_step, gpt);
     /* The logits' deviation is about 1, and a dozen roundings lie on the way to them. */
     const double errors[] = {[WW_F32] = 2e-5, [WW_F16] = 5e-3, [WW_BF16] = 4e-2};
     double harder = 1 + c.shift * c.shift / 10 + c.sharpness * c.sharpness;

@@ -72,7 +72,7 @@ static void enqueue(void *args, cudaStream_t stream)
 static void check_results(const Dropout *dropout, Array *output, Array *grad_input)
 {
     ww_dropout_args args = on_host(dropout);
-    double *expected = calloc((size_t)args.count + 1, sizeof *expected);
+    double *expected = doubles(args.count);
     reference_dropout_forward(&args, expected);
     assert_array_close("output", output, expected, 1e-6);
     reference_dropout_backward(&args, expected);
@@ -82,11 +82,8 @@ static void check_results(const Dropout *dropout, Array *output, Array *grad_inp
 
 static void dropout_free(Dropout *dropout)
 {
-    array_free(&dropout->input);
-    array_free(&dropout->residual);
-    array_free(&dropout->output);
-    array_free(&dropout->grad_output);
-    array_free(&dropout->grad_input);
+    free_each(&dropout->input, &dropout->residual, &dropout->output, &dropout->grad_output,
+              &dropout->grad_input);
 }
 
 static void run_and_free(Dropout dropout)

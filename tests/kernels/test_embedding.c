@@ -38,7 +38,6 @@ static Embedding embedding_create(ww_embedding_args args, Spread spread, int64_t
     Array (*gradient)(ww_type, int64_t, int64_t) = args.accumulate ? array_random : array_of_nan;
     Array (*table_gradient)(ww_type, int64_t, int64_t) =
         args.accumulate_table ? array_random : gradient;
-    int64_t workspace_floats = (int64_t)(ww_embedding_workspace_bytes(&args) / sizeof(float));
     Embedding made = {
         args,
         args,
@@ -48,7 +47,7 @@ static Embedding embedding_create(ww_embedding_args args, Spread spread, int64_t
         array_random(args.type, args.tokens * args.width, random_between(0, offset)),
         table_gradient(WW_F32, args.vocabulary * args.width, random_between(0, offset)),
         gradient(WW_F32, args.position_rows * args.width, random_between(0, offset)),
-        array_of_nan(WW_F32, workspace_floats, random_between(0, 3)),
+        workspace_of(ww_embedding_workspace_bytes(&args), random_between(0, 3)),
         calloc((size_t)args.tokens + 1, sizeof(int32_t)),
         NULL,
     };
@@ -74,13 +73,9 @@ static Embedding embedding_create(ww_embedding_args args, Spread spread, int64_t
 
 static void embedding_free(Embedding *embedding)
 {
-    array_free(&embedding->table);
-    array_free(&embedding->position_table);
-    array_free(&embedding->output);
-    array_free(&embedding->grad_output);
-    array_free(&embedding->grad_table);
-    array_free(&embedding->grad_position_table);
-    array_free(&embedding->workspace);
+    free_each(&embedding->table, &embedding->position_table, &embedding->output,
+              &embedding->grad_output, &embedding->grad_table, &embedding->grad_position_table,
+              &embedding->workspace);
     assert_int_equal(cudaFree(embedding->device_ids), cudaSuccess);
     free(embedding->ids);
 }
@@ -88,7 +83,7 @@ static void embedding_free(Embedding *embedding)
 static void enqueue(void *context, cudaStream_t stream)
 {
     Embedding *embedding = context;
-    size_t bytes = (size_t)embedding->workspace.count * sizeof(float);
+    size_t bytes = array_bytes(&embedding->workspace);
     assert_int_equal(ww_embedding_forward(&embedding->device, NULL, 0, stream), WW_SUCCESS);
     const ww_embedding_args *args = &embedding->device;
     void *workspace = embedding->workspace.device;
@@ -100,7 +95,7 @@ static void enqueue(void *context, cudaStream_t stream)
 
 static double *doubles_of(const Array *array)
 {
-    double *values = calloc((size_t)array->count + 1, sizeof *values);
+    double *values = doubles(array->count);
     for (int64_t i = 0; i < array->count; i++) {
         values[i] = array->host[i];
     }

@@ -6,7 +6,6 @@
 #include "support.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 /* Those from SAVED on are written. The six gradients are in the order of what they belong to. */
 typedef enum Name {
@@ -30,23 +29,25 @@ typedef enum Name {
     NAME_COUNT
 } Name;
 
-static const char *const NAMES[] = {"input",
-                                    "initial_state",
-                                    "input_weight",
-                                    "hidden_weight",
-                                    "input_bias",
-                                    "hidden_bias",
-                                    "grad_output",
-                                    "grad_final_state",
-                                    "saved",
-                                    "output",
-                                    "final_state",
-                                    "grad_input",
-                                    "grad_initial_state",
-                                    "grad_input_weight",
-                                    "grad_hidden_weight",
-                                    "grad_input_bias",
-                                    "grad_hidden_bias"};
+static const Member MEMBERS[] = {
+    [INPUT] = MEMBER(ww_gru_args, input),
+    [INITIAL_STATE] = MEMBER(ww_gru_args, initial_state),
+    [INPUT_WEIGHT] = MEMBER(ww_gru_args, input_weight),
+    [HIDDEN_WEIGHT] = MEMBER(ww_gru_args, hidden_weight),
+    [INPUT_BIAS] = MEMBER(ww_gru_args, input_bias),
+    [HIDDEN_BIAS] = MEMBER(ww_gru_args, hidden_bias),
+    [GRAD_OUTPUT] = MEMBER(ww_gru_args, grad_output),
+    [GRAD_FINAL_STATE] = MEMBER(ww_gru_args, grad_final_state),
+    [SAVED] = MEMBER(ww_gru_args, saved),
+    [OUTPUT] = MEMBER(ww_gru_args, output),
+    [FINAL_STATE] = MEMBER(ww_gru_args, final_state),
+    [GRAD_INPUT] = MEMBER(ww_gru_args, grad_input),
+    [GRAD_INITIAL_STATE] = MEMBER(ww_gru_args, grad_initial_state),
+    [GRAD_INPUT_WEIGHT] = MEMBER(ww_gru_args, grad_input_weight),
+    [GRAD_HIDDEN_WEIGHT] = MEMBER(ww_gru_args, grad_hidden_weight),
+    [GRAD_INPUT_BIAS] = MEMBER(ww_gru_args, grad_input_bias),
+    [GRAD_HIDDEN_BIAS] = MEMBER(ww_gru_args, grad_hidden_bias),
+};
 
 typedef struct Layer {
     ww_gru_args shape; /* without pointers */
@@ -87,13 +88,12 @@ static void layer_create(Layer *layer, int64_t offset)
         bool is_read = name < SAVED || (is_parameter_gradient && shape->accumulate);
         layer->arrays[name] = (is_read ? array_random : array_of_nan)(
             is_parameter_gradient ? WW_F32 : shape->type, count, offset);
-        layer->expected[name] = calloc((size_t)count + 1, sizeof(double));
+        layer->expected[name] = doubles(count);
     }
     /* As a layer is initialised. With larger weights it is chaotic, and rounding errors grow. */
     scale(&layer->arrays[INPUT_WEIGHT], 1 / sqrt((double)shape->inputs + 1));
     scale(&layer->arrays[HIDDEN_WEIGHT], 1 / sqrt((double)shape->hidden + 1));
-    int64_t floats = (int64_t)(ww_gru_workspace_bytes(shape) / sizeof(float));
-    layer->workspace = array_of_nan(WW_F32, floats, offset);
+    layer->workspace = workspace_of(ww_gru_workspace_bytes(shape), offset);
 }
 
 static void layer_free(Layer *layer)
@@ -104,32 +104,9 @@ static void layer_free(Layer *layer)
 
 static ww_gru_args args_of(const Layer *layer, bool is_on_device)
 {
-    void *at[NAME_COUNT];
-    arrays_locate(layer->arrays, layer->is_left_out, NAME_COUNT, is_on_device, at);
     ww_gru_args args = layer->shape;
-    args.input = at[INPUT];
-    args.initial_state = at[INITIAL_STATE];
-    args.input_weight = at[INPUT_WEIGHT];
-    args.hidden_weight = at[HIDDEN_WEIGHT];
-    args.input_bias = at[INPUT_BIAS];
-    args.hidden_bias = at[HIDDEN_BIAS];
-    args.grad_output = at[GRAD_OUTPUT];
-    args.grad_final_state = at[GRAD_FINAL_STATE];
-    args.saved = at[SAVED];
-    args.output = at[OUTPUT];
-    args.final_state = at[FINAL_STATE];
-    args.grad_input = at[GRAD_INPUT];
-    args.grad_initial_state = at[GRAD_INITIAL_STATE];
-    args.grad_input_weight = at[GRAD_INPUT_WEIGHT];
-    args.grad_hidden_weight = at[GRAD_HIDDEN_WEIGHT];
-    args.grad_input_bias = at[GRAD_INPUT_BIAS];
-    args.grad_hidden_bias = at[GRAD_HIDDEN_BIAS];
+    point_members(&args, MEMBERS, layer->arrays, layer->is_left_out, NAME_COUNT, is_on_device);
     return args;
-}
-
-static size_t workspace_bytes(const Layer *layer)
-{
-    return (size_t)layer->workspace.count * sizeof(float);
 }
 
 static void enqueue(void *context, cudaStream_t stream)
@@ -137,8 +114,9 @@ static void enqueue(void *context, cudaStream_t stream)
     Layer *layer = context;
     ww_gru_args args = args_of(layer, true);
     void *workspace = layer->workspace.device;
-    assert_int_equal(ww_gru_forward(&args, workspace, workspace_bytes(layer), stream), WW_SUCCESS);
-    assert_int_equal(ww_gru_backward(&args, workspace, workspace_bytes(layer), stream), WW_SUCCESS);
+    size_t bytes = array_bytes(&layer->workspace);
+    assert_int_equal(ww_gru_forward(&args, workspace, bytes, stream), WW_SUCCESS);
+    assert_int_equal(ww_gru_backward(&args, workspace, bytes, stream), WW_SUCCESS);
 }
 
 static double reference_loss(void *context)
@@ -185,7 +163,7 @@ static void compare_with_reference(Layer *layer)
             layer->expected[name][i] += array->host[i];
         }
         if (!layer->is_left_out[name]) {
-            assert_array_close(NAMES[name], array, layer->expected[name],
+            assert_array_close(MEMBERS[name].name, array, layer->expected[name],
                                error_of(&layer->shape, name));
         }
     }
@@ -194,11 +172,7 @@ static void compare_with_reference(Layer *layer)
 static void check_layer(Layer layer, int64_t offset, bool is_in_graph)
 {
     layer_create(&layer, offset);
-    if (is_in_graph) {
-        run_as_graph(enqueue, &layer);
-    } else {
-        enqueue(&layer, NULL);
-    }
+    run_as_graph_if(is_in_graph, enqueue, &layer);
     compare_with_reference(&layer);
     layer_free(&layer);
 }
@@ -284,7 +258,7 @@ static void carries_its_state_from_call_to_call(void **state)
         args.steps = steps;
         args.saved = NULL;
         args.final_state = layer.arrays[INITIAL_STATE].device;
-        Array room = array_of_nan(WW_F32, (int64_t)(ww_gru_workspace_bytes(&args) / 4), 0);
+        Array room = workspace_of(ww_gru_workspace_bytes(&args), 0);
         for (int64_t done = 0; done < layer.shape.steps; done += steps) {
             assert_int_equal(ww_gru_forward(&args, room.device, (size_t)room.count * 4, NULL),
                              WW_SUCCESS);
@@ -328,7 +302,7 @@ static void has_the_gradients_of_finite_differences(void **state)
         layer_create(&layer, 0);
         run_reference(&layer);
         for (Name name = INPUT; name <= HIDDEN_BIAS; name++) {
-            assert_gradient(NAMES[name], reference_loss, &layer, layer.arrays[name].host,
+            assert_gradient(MEMBERS[name].name, reference_loss, &layer, layer.arrays[name].host,
                             layer.expected[GRAD_INPUT + name], layer.arrays[name].count);
         }
         layer_free(&layer);
@@ -344,13 +318,13 @@ static void names_a_bad_argument(void **state)
     assert_refused(ww_gru_forward(NULL, NULL, 0, NULL), "args");
     assert_refused(ww_gru_forward(&good, NULL, 0, NULL), "ww_gru_forward: workspace");
     assert_refused(
-        ww_gru_backward(&good, layer.workspace.device, workspace_bytes(&layer) - 1, NULL),
+        ww_gru_backward(&good, layer.workspace.device, array_bytes(&layer.workspace) - 1, NULL),
         "ww_gru_backward: workspace");
     const Name needed[] = {INPUT, INPUT_WEIGHT, HIDDEN_WEIGHT, OUTPUT, SAVED};
     for (size_t i = 0; i < sizeof needed / sizeof needed[0]; i++) {
         layer.is_left_out[needed[i]] = true;
         ww_gru_args args = args_of(&layer, true);
-        assert_refused(ww_gru_backward(&args, NULL, 0, NULL), NAMES[needed[i]]);
+        assert_refused(ww_gru_backward(&args, NULL, 0, NULL), MEMBERS[needed[i]].name);
         layer.is_left_out[needed[i]] = false;
     }
     ww_gru_args bad[] = {good, good, good, good, good};

@@ -79,7 +79,7 @@ static Layer layer_create(Case c)
     for (int i = 0; i < ARRAYS; i++) {
         layer.arrays[i] =
             array_random(i < GRAD_WEIGHT ? c.type : WW_F32, length_of(c, i), c.offset);
-        layer.expected[i] = calloc((size_t)layer.arrays[i].count + 1, sizeof(double));
+        layer.expected[i] = doubles(layer.arrays[i].count);
     }
     for (int64_t i = 0; i < layer.arrays[INPUT].count; i++) {
         layer.arrays[INPUT].host[i] += c.mean;
@@ -132,17 +132,14 @@ static void work_out_expected(Case c, Layer *layer)
 
 static void layer_free(Layer *layer)
 {
-    for (int i = 0; i < ARRAYS; i++) {
-        array_free(&layer->arrays[i]);
-        free(layer->expected[i]);
-    }
+    arrays_free(layer->arrays, layer->expected, ARRAYS);
 }
 
 static void enqueue(void *context, cudaStream_t stream)
 {
     Layer *layer = context;
     const Array *workspace = &layer->arrays[WORKSPACE];
-    size_t bytes = (size_t)workspace->count * sizeof(float);
+    size_t bytes = array_bytes(workspace);
     assert_int_equal(ww_layer_norm_forward(&layer->args, NULL, 0, stream), WW_SUCCESS);
     ww_layer_norm_args args = layer->args;
     args.output = layer->arrays[GRAD_OUTPUT].device; /* the hardest place to write it again */
@@ -155,11 +152,7 @@ static void check_layer_norm(Case c)
     Array *arrays = layer.arrays;
     double **expected = layer.expected;
     work_out_expected(c, &layer);
-    if (c.is_graph) {
-        run_as_graph(enqueue, &layer);
-    } else {
-        enqueue(&layer, NULL);
-    }
+    run_as_graph_if(c.is_graph, enqueue, &layer);
     assert_array_close("output", &arrays[OUTPUT], expected[OUTPUT], 2e-6);
     assert_array_close("statistics", &arrays[STATISTICS], expected[STATISTICS], 2e-6);
     if (!c.lacks_residual) {

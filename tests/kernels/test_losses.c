@@ -22,21 +22,11 @@ typedef struct Call {
     Array workspace;
 } Call;
 
-static Array workspace_of(size_t bytes)
-{
-    return array_of_nan(WW_F32, (int64_t)(bytes / sizeof(float)), 1);
-}
-
-static size_t bytes_of(Array workspace)
-{
-    return (size_t)workspace.count * sizeof(float);
-}
-
 static void enqueue_cross_entropy(void *context, cudaStream_t stream)
 {
     Call *call = context;
     assert_int_equal(ww_cross_entropy_backward(&call->cross_entropy, call->workspace.device,
-                                               bytes_of(call->workspace), stream),
+                                               array_bytes(&call->workspace), stream),
                      WW_SUCCESS);
 }
 
@@ -44,7 +34,7 @@ static void enqueue_squared_error(void *context, cudaStream_t stream)
 {
     Call *call = context;
     assert_int_equal(ww_squared_error_backward(&call->squared_error, call->workspace.device,
-                                               bytes_of(call->workspace), stream),
+                                               array_bytes(&call->workspace), stream),
                      WW_SUCCESS);
 }
 
@@ -132,8 +122,8 @@ static void check_cross_entropy(Case c)
     Array scale = scalar_of(c.is_scaled ? 1024 : 1);
 
     double weight = reference_row_weight(labels, c.rows);
-    double *expected_grad = calloc((size_t)logits.count + 1, sizeof(double));
-    double *expected_losses = calloc((size_t)c.rows + 1, sizeof(double));
+    double *expected_grad = doubles(logits.count);
+    double *expected_losses = doubles(c.rows);
     double mean = 0;
     ww_loss_totals totals = {0};
     void *device_totals = NULL;
@@ -159,30 +149,22 @@ static void check_cross_entropy(Case c)
                   .grad_loss = c.is_scaled ? scale.device : NULL,
                   .grad_logits = grad->device,
                   .totals = device_totals}};
-    call.workspace = workspace_of(ww_cross_entropy_workspace_bytes(&call.cross_entropy));
+    call.workspace = workspace_of(ww_cross_entropy_workspace_bytes(&call.cross_entropy), 1);
     assert_int_equal(ww_cross_entropy_forward(&call.cross_entropy, call.workspace.device,
-                                              bytes_of(call.workspace), NULL),
+                                              array_bytes(&call.workspace), NULL),
                      WW_SUCCESS);
     assert_array_close("loss", &forward_loss, &mean, 4e-6);
     assert_array_close("row_losses", &row_losses, expected_losses, 2e-6);
 
     call.cross_entropy.loss = loss.device;
     call.cross_entropy.row_losses = NULL;
-    if (c.is_graph) {
-        run_as_graph(enqueue_cross_entropy, &call);
-    } else {
-        enqueue_cross_entropy(&call, NULL);
-    }
+    run_as_graph_if(c.is_graph, enqueue_cross_entropy, &call);
     assert_array_close("grad_logits", grad, expected_grad, 1e-6 * weight * scale.host[0]);
     array_download(&loss);
     assert_memory_equal(loss.host, forward_loss.host, sizeof(float));
     assert_totals(device_totals, totals);
 
-    Array *arrays[] = {&logits, &other_grad, &row_losses,    &forward_loss,
-                       &loss,   &scale,      &call.workspace};
-    for (size_t i = 0; i < sizeof arrays / sizeof arrays[0]; i++) {
-        array_free(arrays[i]);
-    }
+    free_each(&logits, &other_grad, &row_losses, &forward_loss, &loss, &scale, &call.workspace);
     cudaFree(device_labels);
     cudaFree(device_totals);
     free(labels);
@@ -239,16 +221,13 @@ static void cross_entropy_keeps_its_padding_zero(void **state)
         Array scale = scalar_of(INFINITY);
         Call call = {{WW_F16, 1, columns, logits.count, logits.device, label.device,
                       .grad_loss = scale.device, .grad_logits = logits.device}};
-        call.workspace = workspace_of(ww_cross_entropy_workspace_bytes(&call.cross_entropy));
+        call.workspace = workspace_of(ww_cross_entropy_workspace_bytes(&call.cross_entropy), 1);
         enqueue_cross_entropy(&call, NULL);
         array_download(&logits);
         for (int64_t column = 0; column < logits.count; column++) {
             assert_true(column < columns ? isinf(logits.host[column]) : logits.host[column] == 0);
         }
-        array_free(&logits);
-        array_free(&label);
-        array_free(&scale);
-        array_free(&call.workspace);
+        free_each(&logits, &label, &scale, &call.workspace);
     }
 }
 
@@ -261,7 +240,7 @@ static void check_squared_error(Case c)
     Array forward_loss = scalar_of(NAN);
     Array loss = scalar_of(NAN);
     Array scale = scalar_of(c.is_scaled ? 1024 : 1);
-    double *expected = calloc((size_t)c.rows + 1, sizeof *expected);
+    double *expected = doubles(c.rows);
     double mean =
         reference_squared_error(prediction.host, target.host, scale.host[0], expected, c.rows);
 
@@ -272,27 +251,19 @@ static void check_squared_error(Case c)
                                    .loss = forward_loss.device,
                                    .grad_loss = c.is_scaled ? scale.device : NULL,
                                    .grad_prediction = grad->device}};
-    call.workspace = workspace_of(ww_squared_error_workspace_bytes(&call.squared_error));
+    call.workspace = workspace_of(ww_squared_error_workspace_bytes(&call.squared_error), 1);
     assert_int_equal(ww_squared_error_forward(&call.squared_error, call.workspace.device,
-                                              bytes_of(call.workspace), NULL),
+                                              array_bytes(&call.workspace), NULL),
                      WW_SUCCESS);
     assert_array_close("loss", &forward_loss, &mean, 1e-6);
     call.squared_error.loss = loss.device;
-    if (c.is_graph) {
-        run_as_graph(enqueue_squared_error, &call);
-    } else {
-        enqueue_squared_error(&call, NULL);
-    }
+    run_as_graph_if(c.is_graph, enqueue_squared_error, &call);
     assert_array_close("grad_prediction", grad, expected,
                        1e-6 * scale.host[0] / (double)(c.rows + 1));
     array_download(&loss);
     assert_memory_equal(loss.host, forward_loss.host, sizeof(float));
 
-    Array *arrays[] = {&prediction, &target, &other_grad,    &forward_loss,
-                       &loss,       &scale,  &call.workspace};
-    for (size_t i = 0; i < sizeof arrays / sizeof arrays[0]; i++) {
-        array_free(arrays[i]);
-    }
+    free_each(&prediction, &target, &other_grad, &forward_loss, &loss, &scale, &call.workspace);
     free(expected);
 }
 

@@ -52,23 +52,19 @@ static Matmul matmul_create(Case shape)
     matmul.b = operand_create(&args->b, shape.k, shape.n, shape);
     matmul.c = array_of_nan(WW_F32, span(shape.m, shape.n, args->c_stride), shape.offset);
     args->c = matmul.c.device;
-    int64_t floats = (int64_t)(ww_matmul_workspace_bytes(args) / sizeof(float));
-    matmul.workspace = array_of_nan(WW_F32, floats, shape.offset);
+    matmul.workspace = workspace_of(ww_matmul_workspace_bytes(args), shape.offset);
     return matmul;
 }
 
 static void matmul_free(Matmul *matmul)
 {
-    array_free(&matmul->a);
-    array_free(&matmul->b);
-    array_free(&matmul->c);
-    array_free(&matmul->workspace);
+    free_each(&matmul->a, &matmul->b, &matmul->c, &matmul->workspace);
 }
 
 static void enqueue(void *context, cudaStream_t stream)
 {
     Matmul *matmul = context;
-    size_t bytes = (size_t)matmul->workspace.count * sizeof(float);
+    size_t bytes = array_bytes(&matmul->workspace);
     assert_int_equal(ww_matmul(&matmul->args, matmul->workspace.device, bytes, stream), WW_SUCCESS);
 }
 

@@ -18,7 +18,6 @@ typedef struct Model {
 
 static Model model_create(ww_optimizer_args args, int64_t offset)
 {
-    int64_t workspace_floats = (int64_t)(ww_optimizer_step_workspace_bytes(&args) / sizeof(float));
     Model model = {
         args,
         args,
@@ -27,7 +26,7 @@ static Model model_create(ww_optimizer_args args, int64_t offset)
         array_random(WW_F32, args.count, random_between(0, offset)),
         array_random(WW_F32, args.count, random_between(0, offset)),
         array_of_nan(args.type, args.count, random_between(0, offset)),
-        array_of_nan(WW_F32, workspace_floats, offset),
+        workspace_of(ww_optimizer_step_workspace_bytes(&args), offset),
         NULL,
     };
     for (int64_t i = 0; i < args.count; i++) {
@@ -50,12 +49,8 @@ static Model model_create(ww_optimizer_args args, int64_t offset)
 
 static void model_free(Model *model)
 {
-    array_free(&model->parameters);
-    array_free(&model->gradient);
-    array_free(&model->first);
-    array_free(&model->second);
-    array_free(&model->copy);
-    array_free(&model->workspace);
+    free_each(&model->parameters, &model->gradient, &model->first, &model->second, &model->copy,
+              &model->workspace);
     assert_int_equal(cudaFree(model->device_scalars), cudaSuccess);
 }
 
@@ -81,7 +76,7 @@ static Scalars download_scalars(const Model *model)
 static void enqueue(void *context, cudaStream_t stream)
 {
     Model *model = context;
-    size_t bytes = (size_t)model->workspace.count * sizeof(float);
+    size_t bytes = array_bytes(&model->workspace);
     assert_int_equal(ww_optimizer_step(&model->device, model->workspace.device, bytes, stream),
                      WW_SUCCESS);
 }
@@ -90,7 +85,7 @@ static void enqueue(void *context, cudaStream_t stream)
 static void check_step(Model *model, bool is_skipped)
 {
     const ww_optimizer_args *args = &model->host;
-    double *weights = calloc(3 * (size_t)args->count + 1, sizeof *weights);
+    double *weights = doubles(3 * args->count);
     double *first = weights + args->count;
     double *second = first + args->count;
     double norm = reference_gradient_norm(args);

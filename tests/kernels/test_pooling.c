@@ -85,17 +85,13 @@ static void enqueue(void *context, cudaStream_t stream)
 static void check_and_free(Layer *layer)
 {
     double error = layer->args.kind == WW_MAX_POOLING ? 0 : 1e-6;
-    double *expected =
-        calloc((size_t)(layer->input.count + layer->output.count) + 1, sizeof(double));
+    double *expected = doubles(layer->input.count + layer->output.count);
     reference_pooling_forward(&layer->args, layer->input.host, expected);
     assert_array_close("output", &layer->output, expected, error);
     reference_pooling_backward(&layer->args, layer->input.host, layer->grad_output.host, expected);
     assert_array_close("grad_input", &layer->grad_input, expected, error);
     free(expected);
-    array_free(&layer->input);
-    array_free(&layer->output);
-    array_free(&layer->grad_output);
-    array_free(&layer->grad_input);
+    free_each(&layer->input, &layer->output, &layer->grad_output, &layer->grad_input);
     assert_int_equal(cudaFree(layer->args.indices), cudaSuccess);
 }
 
@@ -206,7 +202,7 @@ static void repeats_to_the_bit_in_a_graph(void **state)
 static double loss(void *context)
 {
     const Layer *layer = context;
-    double *output = calloc((size_t)layer->output.count, sizeof(double));
+    double *output = doubles(layer->output.count);
     reference_pooling_forward(&layer->args, layer->input.host, output);
     double result = weighted_loss(output, layer->grad_output.host, layer->output.count);
     free(output);
@@ -218,7 +214,7 @@ static void the_reference_matches_finite_differences(void **state)
     (void)state;
     for (int trial = 0; trial < 12; trial++) {
         Layer layer = layer_create(random_shape(6, 2), 0, 0);
-        double *gradient = calloc((size_t)layer.input.count, sizeof(double));
+        double *gradient = doubles(layer.input.count);
         reference_pooling_backward(&layer.args, layer.input.host, layer.grad_output.host, gradient);
         assert_gradient("input", loss, &layer, layer.input.host, gradient, layer.input.count);
         free(gradient);

@@ -46,7 +46,7 @@ static int32_t *draw(ww_sample_args args)
 /* Noise in fp32 may swap two scores that all but tie. `args` has its buffers on the host. */
 static void assert_drawn(const ww_sample_args *args, int64_t row, int32_t token)
 {
-    double *scores = calloc((size_t)args->columns, sizeof *scores);
+    double *scores = doubles(args->columns);
     assert_true(reference_sample_scores(args, row, scores));
     int64_t best = 0;
     for (int64_t column = 1; column < args->columns; column++) {

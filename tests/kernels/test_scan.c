@@ -11,23 +11,19 @@ typedef struct Scan {
     bool is_in_place;
 } Scan;
 
-static Array workspace_for(int64_t count, int64_t offset)
-{
-    return array_of_nan(WW_F32, (int64_t)(ww_scan_workspace_bytes(count) / sizeof(float)), offset);
-}
-
 static Scan scan_create(ww_type type, ww_scan_kind kind, int64_t count, int64_t input_offset,
                         int64_t output_offset)
 {
     return (Scan){kind, array_random(type, count, input_offset),
-                  array_of_nan(type, count, output_offset), workspace_for(count, input_offset)};
+                  array_of_nan(type, count, output_offset),
+                  workspace_of(ww_scan_workspace_bytes(count), input_offset)};
 }
 
 static void enqueue(void *context, cudaStream_t stream)
 {
     Scan *scan = context;
     void *output = scan->is_in_place ? scan->input.device : scan->output.device;
-    size_t bytes = (size_t)scan->workspace.count * sizeof(float);
+    size_t bytes = array_bytes(&scan->workspace);
     assert_int_equal(ww_scan(scan->input.type, scan->kind, scan->input.device, output,
                              scan->input.count, scan->workspace.device, bytes, stream),
                      WW_SUCCESS);
@@ -35,9 +31,7 @@ static void enqueue(void *context, cudaStream_t stream)
 
 static void scan_free(Scan *scan)
 {
-    array_free(&scan->input);
-    array_free(&scan->output);
-    array_free(&scan->workspace);
+    free_each(&scan->input, &scan->output, &scan->workspace);
 }
 
 /* The values are multiples of 1/128, which fp32 adds exactly. Only the store rounds. */
@@ -45,7 +39,7 @@ static void check_and_free(Scan *scan)
 {
     const double rounding[] = {[WW_F32] = 0, [WW_F16] = 0x1p-11, [WW_BF16] = 0x1p-8};
     int64_t count = scan->input.count;
-    double *expected = calloc((size_t)count + 1, sizeof *expected);
+    double *expected = doubles(count);
     reference_scan(scan->kind, scan->input.host, expected, count);
     Array *output = scan->is_in_place ? &scan->input : &scan->output;
     array_download(output);
@@ -145,7 +139,7 @@ static void integers_wrap_around(void **state)
         values[i] = (uint32_t)random_between(0, UINT32_MAX);
     }
     Array array = array_of_nan(WW_F32, COUNT, 1);
-    Array workspace = workspace_for(COUNT, 0);
+    Array workspace = workspace_of(ww_scan_workspace_bytes(COUNT), 0);
     cudaMemcpy(array.device, values, sizeof values, cudaMemcpyHostToDevice);
     assert_int_equal(ww_scan_i32(WW_EXCLUSIVE, array.device, array.device, COUNT, workspace.device,
                                  ww_scan_workspace_bytes(COUNT), NULL),
@@ -156,8 +150,7 @@ static void integers_wrap_around(void **state)
         assert_int_equal(totals[i], total);
         total += values[i];
     }
-    array_free(&array);
-    array_free(&workspace);
+    free_each(&array, &workspace);
 }
 
 static void names_a_bad_argument(void **state)

@@ -40,10 +40,7 @@ static void check_shape(ww_sequence_mean_args args, bool has_lengths)
     assert_array_close("output", &output, expected, 1e-6);
     reference_sequence_mean_backward(&args, expected);
     assert_array_close("grad_input", &grad_input, expected, 1e-6);
-    array_free(&input);
-    array_free(&grad_output);
-    array_free(&output);
-    array_free(&grad_input);
+    free_each(&input, &grad_output, &output, &grad_input);
     cudaFree(device_lengths);
 }
 

@@ -37,21 +37,12 @@ static void enqueue_backward(void *args, cudaStream_t stream)
     assert_int_equal(ww_softmax_backward(args, stream), WW_SUCCESS);
 }
 
-static void run(Case c, void (*enqueue)(void *, cudaStream_t), ww_softmax_args *args)
-{
-    if (c.is_graph) {
-        run_as_graph(enqueue, args);
-    } else {
-        enqueue(args, NULL);
-    }
-}
-
 /* The backward pass reads the rounded output, so the reference gets the logits that give that.
  * Those of a row add up to 1 only within the rounding, for which the tolerance allows. */
 static void check_gradient(Case c, const Array *output, const float *upstream, Array *grad_input)
 {
     float *logits = calloc((size_t)c.columns + 1, sizeof *logits);
-    double *expected = calloc((size_t)output->count + 1, sizeof *expected);
+    double *expected = doubles(output->count);
     for (int64_t start = 0; start < output->count; start += c.columns) {
         for (int64_t i = 0; i < c.columns; i++) {
             logits[i] = c.is_log ? output->host[start + i] : logf(output->host[start + i]);
@@ -77,7 +68,7 @@ static void check_softmax(Case c)
             c.is_hard ? hard_logit(c, i / c.columns, i % c.columns, input.host[i]) : logit;
     }
     array_upload(&input);
-    double *expected = calloc((size_t)count + 1, sizeof *expected);
+    double *expected = doubles(count);
     for (int64_t start = 0; start < count; start += c.columns) {
         reference_softmax(c.is_log, input.host + start, expected + start, c.columns);
     }
@@ -91,24 +82,21 @@ static void check_softmax(Case c)
                             .output = output->device,
                             .grad_output = grad_output.device,
                             .grad_input = other_grad.device};
-    run(c, enqueue_forward, &args);
+    run_as_graph_if(c.is_graph, enqueue_forward, &args);
     /* A long row's probabilities are all small, so the error allowed shrinks with them. */
     assert_array_close("output", output, expected,
                        c.is_log || c.is_hard ? 2e-6 : 5e-5 / (16.0 + (double)c.columns));
-    run(c, enqueue_backward, &args);
+    run_as_graph_if(c.is_graph, enqueue_backward, &args);
     check_gradient(c, output, grad_output.host, &other_grad);
 
     /* Again, over the upstream gradient, which must give the same bits. */
     args.grad_input = grad_output.device;
-    run(c, enqueue_backward, &args);
+    run_as_graph_if(c.is_graph, enqueue_backward, &args);
     array_download(&grad_output);
     assert_memory_equal(grad_output.host, other_grad.host, (size_t)count * sizeof(float));
 
     free(expected);
-    array_free(&input);
-    array_free(&grad_output);
-    array_free(&other_output);
-    array_free(&other_grad);
+    free_each(&input, &grad_output, &other_output, &other_grad);
 }
 
 static void takes_rows_for_every_size_of_team(void **state)

@@ -7,15 +7,14 @@ typedef struct Sum {
 
 static Sum sum_create(ww_type type, int64_t count, int64_t offset)
 {
-    int64_t floats = (int64_t)(ww_sum_workspace_bytes(count) / sizeof(float));
     return (Sum){array_random(type, count, offset), array_of_nan(WW_F32, 1, 1),
-                 array_of_nan(WW_F32, floats, offset)};
+                 workspace_of(ww_sum_workspace_bytes(count), offset)};
 }
 
 static void enqueue(void *context, cudaStream_t stream)
 {
     Sum *sum = context;
-    size_t bytes = (size_t)sum->workspace.count * sizeof(float);
+    size_t bytes = array_bytes(&sum->workspace);
     assert_int_equal(ww_sum(sum->input.type, sum->input.device, sum->input.count,
                             sum->result.device, sum->workspace.device, bytes, stream),
                      WW_SUCCESS);
@@ -30,9 +29,7 @@ static void check_and_free(Sum *sum)
         fail_msg("%lld elements of type %d add up to %g, not %g", (long long)sum->input.count,
                  (int)sum->input.type, expected, sum->result.host[0]);
     }
-    array_free(&sum->input);
-    array_free(&sum->result);
-    array_free(&sum->workspace);
+    free_each(&sum->input, &sum->result, &sum->workspace);
 }
 
 static void check_sum(ww_type type, int64_t count, int64_t offset)

@@ -30,7 +30,7 @@ static void enqueue(void *context, cudaStream_t stream)
 static void check_and_free(Transpose *job)
 {
     array_download(&job->output);
-    double *expected = calloc((size_t)job->output.count + 1, sizeof *expected);
+    double *expected = doubles(job->output.count);
     reference_transpose(job->input.host, expected, job->rows, job->columns);
     for (int64_t i = 0; i < job->output.count; i++) {
         if (!(job->output.host[i] == expected[i])) {
@@ -40,8 +40,7 @@ static void check_and_free(Transpose *job)
         }
     }
     free(expected);
-    array_free(&job->input);
-    array_free(&job->output);
+    free_each(&job->input, &job->output);
 }
 
 static void check_transpose(ww_type type, int64_t rows, int64_t columns, int64_t input_offset,
@@ -126,8 +125,7 @@ static void check_round_trip(ww_type type, int64_t rows, int64_t columns)
                      WW_SUCCESS);
     assert_int_equal(cudaMemcpy(after, matrix, bytes, cudaMemcpyDeviceToHost), cudaSuccess);
     assert_memory_equal(before, after, bytes);
-    array_free(&job.input);
-    array_free(&job.output);
+    free_each(&job.input, &job.output);
     free(before);
     free(after);
 }

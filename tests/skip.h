@@ -1,0 +1,12 @@
+/* cmocka's skip() ends in status 0, which CTest would count as a pass. So what needs something that
+ * a machine may lack has a file to itself, whose main returns this. */
+#pragma once
+
+#include <stdio.h>
+
+static inline int skip_this_file(const char *reason)
+{
+    const int counts_as_skipped = 77;
+    printf("skipped: %s\n", reason);
+    return counts_as_skipped;
+}
