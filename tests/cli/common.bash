@@ -13,6 +13,12 @@ give_up() {
     exit 1
 }
 
+# skip REASON: CTest counts this status as skipped, not as passed.
+skip() {
+    echo "skipped: $*"
+    exit 77
+}
+
 # expect STATUS COMMAND...: leaves its output in the files "out" and "err".
 expect() {
     local wanted=$1 status=0

@@ -43,8 +43,7 @@ has err 'cannot open a window'
 [[ ! -e unseen ]] || give_up "a refused run made its folder"
 
 if ! command -v convert >/dev/null; then
-    echo "skipped: looking at the frames needs ImageMagick"
-    exit 77
+    skip "looking at the frames needs ImageMagick"
 fi
 
 # red FILE X Y: the red of a pixel, which rises with the temperature.

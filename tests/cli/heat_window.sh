@@ -5,13 +5,11 @@ source "$(dirname "$0")/common.bash"
 
 for tool in Xvfb xdotool import compare script; do
     if ! command -v $tool >/dev/null; then
-        echo "skipped: $tool is not installed (Debian: xvfb xdotool imagemagick bsdutils)"
-        exit 77
+        skip "$tool is not installed (Debian: xvfb xdotool imagemagick bsdutils)"
     fi
 done
 if ! cc -E -include GLFW/glfw3.h -x c /dev/null >/dev/null 2>&1; then
-    echo "skipped: GLFW is not installed (Debian: libglfw3-dev libgl1-mesa-dri)"
-    exit 77
+    skip "GLFW is not installed (Debian: libglfw3-dev libgl1-mesa-dri)"
 fi
 
 # await COMMAND...: tries it for up to a minute.

@@ -3,7 +3,7 @@
 # shellcheck source=tests/cli/common.bash
 source "$(dirname "$0")/common.bash"
 folder=$root/lessons/5-tensor-cores-and-tools/09-hip
-command -v hipcc >/dev/null || exit 77
+command -v hipcc >/dev/null || skip "hipcc is not installed"
 
 for arch in gfx90a gfx1030; do
     expect 0 ww build hip --arch "$arch"

@@ -3,7 +3,7 @@
 # shellcheck source=tests/cli/common.bash
 source "$(dirname "$0")/common.bash"
 lesson=$root/tests/lessons/scripted
-python=$(command -v python3) || exit 77
+python=$(command -v python3) || skip "python3 is not installed"
 
 mkdir -p venv/bin venv/torch
 export PYTORCH_PATH=$scratch/venv

@@ -3,8 +3,7 @@
 # shellcheck source=tests/cli/common.bash
 source "$(dirname "$0")/common.bash"
 if [[ $(ww doctor) != *$'\nok      card '* ]]; then
-    echo "skipped: this needs a GPU"
-    exit 77
+    skip "this needs a GPU"
 fi
 
 # points FIRST LAST: two classes in alternating quarters of a square, which no straight line can part.

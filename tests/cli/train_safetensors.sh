@@ -4,8 +4,7 @@
 source "$(dirname "$0")/common.bash"
 python=${PYTORCH_PATH:+$PYTORCH_PATH/bin/}python3
 if ! "$python" -c 'import numpy, safetensors' 2>/dev/null; then
-    echo "skipped: this needs Python's safetensors (python3 -m pip install safetensors numpy)"
-    exit 77
+    skip "this needs Python's safetensors (python3 -m pip install safetensors numpy)"
 fi
 
 printf 'x,label\n1,left\n2,right\n3,left\n' >points.csv

@@ -1,5 +1,6 @@
 /* Runs at the default sizes, where kernels and streams really overlap, and a race would show as a
  * changed bit. It finds the most while another program shares the card. */
+#include "../skip.h"
 #include "models/model.h"
 #include "support.h"
 
@@ -100,9 +101,7 @@ static void runs_repeat_and_resume_to_the_bit(void **state)
 int main(void)
 {
     if (is_simulated()) {
-        const int cannot_run = 77; /* which CTest counts as a skip */
-        print_message("skipped: it needs a GPU. test_training.c does the same at tiny sizes\n");
-        return cannot_run;
+        return skip_this_file("it needs a GPU. test_training.c does the same at tiny sizes");
     }
     const struct CMUnitTest tests[] = {cmocka_unit_test(runs_repeat_and_resume_to_the_bit)};
     return cmocka_run_group_tests(tests, NULL, NULL);

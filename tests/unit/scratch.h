@@ -3,6 +3,7 @@
 
 #include "unit/unit.h"
 
+#include <dirent.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -25,6 +26,18 @@ static inline int remove_entry(const char *path, const struct stat *status __att
 static inline int remove_scratch_folder(void **state)
 {
     return nftw(*state, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+/* In the current folder, hidden ones too. */
+static inline int count_files(void)
+{
+    struct dirent **entries = NULL;
+    int count = scandir(".", &entries, NULL, NULL);
+    for (int i = 0; i < count; i++) {
+        free(entries[i]);
+    }
+    free((void *)entries);
+    return count;
 }
 
 static inline void put_bytes(const char *path, const void *bytes, size_t count)

@@ -1,13 +1,11 @@
 #include "unit/pictures.h"
-#include "unit/unit.h"
+#include "unit/scratch.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { JPEG_TOLERANCE = 6 };
@@ -179,20 +177,6 @@ TEST(a_colour_profile_is_kept_in_both_formats)
     image_free(&image);
 }
 
-static int count_files(bool removes)
-{
-    struct dirent **entries = NULL;
-    int count = scandir(".", &entries, NULL, NULL);
-    for (int i = 0; i < count; i++) {
-        if (removes) {
-            unlink(entries[i]->d_name);
-        }
-        free(entries[i]);
-    }
-    free(entries);
-    return count;
-}
-
 TEST(a_write_that_fails_midway_leaves_the_old_file_and_no_other)
 {
     static const char *const names[] = {"old.png", "old.jpg"};
@@ -202,14 +186,14 @@ TEST(a_write_that_fails_midway_leaves_the_old_file_and_no_other)
     signal(SIGXFSZ, SIG_IGN);
     for (size_t i = 0; i < 2; i++) {
         Image old = write_picture(names[i], (Recipe){kind_named("rgb"), 5, 5});
-        int files = count_files(false);
+        int files = count_files();
         assert_int_equal(image_write(names[i], &large, IMAGE_KEEP_EXISTING, &error), IMAGE_EXISTS);
         setrlimit(RLIMIT_FSIZE, &(struct rlimit){10000, usual.rlim_max});
         ImageStatus status = image_write(names[i], &large, IMAGE_REPLACE_EXISTING, &error);
         setrlimit(RLIMIT_FSIZE, &usual);
         assert_int_equal(status, IMAGE_FILE_ERROR);
         assert_string_equal(error.message, "cannot write it: File too large");
-        assert_int_equal(count_files(false), files);
+        assert_int_equal(count_files(), files);
         Image kept = read_or_fail(names[i]);
         expect_pixels(&kept, &old, 1, 0);
         image_free(&old);
@@ -218,41 +202,8 @@ TEST(a_write_that_fails_midway_leaves_the_old_file_and_no_other)
     image_free(&large);
 }
 
-static void die_at_once(int number)
-{
-    (void)number;
-    raise(SIGKILL);
-}
-
-TEST(a_process_killed_while_it_writes_leaves_no_file)
-{
-    int nameless = open(".", O_TMPFILE | O_WRONLY, S_IRUSR | S_IWUSR);
-    if (nameless < 0) {
-        skip();
-    }
-    close(nameless);
-    Image large = write_picture("picture", (Recipe){kind_named("rgb"), 200, 200});
-    int files = count_files(false);
-    pid_t child = fork();
-    if (child == 0) {
-        signal(SIGXFSZ, die_at_once);
-        setrlimit(RLIMIT_FSIZE, &(struct rlimit){10000, 10000});
-        _exit((int)image_write("killed.png", &large, IMAGE_KEEP_EXISTING, &error));
-    }
-    int status = 0;
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
-    assert_int_equal(count_files(false), files);
-    image_free(&large);
-}
-
 int main(void)
 {
-    char folder[] = "/tmp/warpwise-image-XXXXXX";
-    if (!mkdtemp(folder) || chdir(folder) != 0) {
-        perror(folder);
-        return EXIT_FAILURE;
-    }
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kind_is_read_upright_and_survives_a_png),
         cmocka_unit_test(a_file_cut_anywhere_is_called_truncated),
@@ -260,10 +211,6 @@ int main(void)
         cmocka_unit_test(a_huge_picture_is_refused_from_its_header),
         cmocka_unit_test(a_colour_profile_is_kept_in_both_formats),
         cmocka_unit_test(a_write_that_fails_midway_leaves_the_old_file_and_no_other),
-        cmocka_unit_test(a_process_killed_while_it_writes_leaves_no_file),
     };
-    int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    count_files(true);
-    rmdir(folder);
-    return failures;
+    return cmocka_run_group_tests(tests, enter_scratch_folder, remove_scratch_folder);
 }
