@@ -22,6 +22,8 @@ foreach(lesson ${lessons})
   endif()
 endforeach()
 
+add_program_test(manual/smallest-lesson cli run tests/lessons/smallest)
+
 file(GLOB scripts CONFIGURE_DEPENDS cli/*.sh)
 foreach(script ${scripts})
   get_filename_component(name "${script}" NAME_WE)
@@ -34,6 +36,8 @@ foreach(program ${programs})
   add_program_test(${name} tests/programs/check tests/${program})
   add_program_test(${name}/debug tests/programs/check tests/${program} --debug)
 endforeach()
+
+add_program_test(architecture tests/architecture)
 
 add_subdirectory(unit)
 
