@@ -50,12 +50,17 @@ typedef struct ww_attention_args {
 
     const void *grad_output;
     void *grad_query, *grad_key, *grad_value; /**< Each optional. */
+
+    /** Gives the forward pass the workspace too. That makes it several times as fast for a few
+     * queries against many keys, and for heads that do not come in pieces of 16 bytes. */
+    bool forward_has_workspace;
 } ww_attention_args;
 
-/** The scratch memory that the backward pass needs on the current device. No pointer is read. */
+/** The scratch memory that either pass needs on the current device. No pointer is read. */
 WW_API size_t ww_attention_workspace_bytes(const ww_attention_args *args);
 
-/** Writes `output` and `log_sum_exp`. It leaves the workspace alone, so that may be NULL. */
+/** Writes `output` and `log_sum_exp`. Without `forward_has_workspace` it leaves the workspace
+ * alone, so that may be NULL. */
 WW_API ww_status ww_attention_forward(const ww_attention_args *args, void *workspace,
                                       size_t workspace_bytes, ww_stream stream);
 

@@ -1,6 +1,8 @@
 /* Attention: checks the arguments, and hands them to the fastest engine that takes them. */
 #include "kernels/attention_engine.h"
+#include "kernels/units.cuh"
 
+#include <initializer_list>
 #include <math.h>
 
 /* The fastest first. */
@@ -9,7 +11,7 @@ static const AttentionEngine *(*const engines[])(void) = {
     attention_mma_engine,
     attention_plain_engine,
 };
-enum { ENGINE_COUNT = sizeof engines / sizeof engines[0], WORKSPACE_ALIGNMENT = 128 };
+enum { ENGINE_COUNT = sizeof engines / sizeof engines[0], PLAIN = ENGINE_COUNT - 1 };
 
 /* One of the eight arrays, as a pass uses it. */
 typedef struct Operand {
@@ -57,8 +59,7 @@ static void fill_in_strides(ww_attention_strides *strides, const ww_attention_ar
                             int64_t tokens)
 {
     if (!strides->batch && !strides->token && !strides->head) {
-        int64_t width = args->heads * args->head_size;
-        *strides = {tokens * width, width, args->head_size};
+        *strides = dense_strides(args, tokens);
     }
 }
 
@@ -98,15 +99,8 @@ static ww_status check_operand(const char *operation, const ww_attention_args *a
     return WW_SUCCESS;
 }
 
-static bool is_aligned(Operand operand, ww_type type)
-{
-    int64_t strides = operand.strides.batch | operand.strides.token | operand.strides.head;
-    return ww_is_aligned(operand.data, 16) && strides * ww_type_bytes(type) % 16 == 0;
-}
-
-/* Checks the arrays that a pass uses, and chooses its engine. */
-static ww_status prepare(const char *operation, const ww_attention_args *args, bool is_backward,
-                         const AttentionEngine **engine)
+static ww_status check_arrays(const char *operation, const ww_attention_args *args,
+                              bool is_backward)
 {
     const Operand operands[] = {
         {"query", args->query, "query_strides", args->query_strides, args->queries},
@@ -122,60 +116,125 @@ static ww_status prepare(const char *operation, const ww_attention_args *args, b
         {"grad_value", args->grad_value, "value_strides", args->value_strides, args->keys,
          Operand::WRITTEN_IF_GIVEN},
     };
-    bool is_regular = args->queries && args->keys && !has_no_heads(args);
     for (int i = 0; i < (is_backward ? 8 : 4); i++) {
         WW_TRY(check_operand(operation, args, operands[i]));
-        is_regular &= is_aligned(operands[i], args->type);
     }
     bool needs_saved = is_backward && args->queries && !has_no_heads(args);
     WW_TRY(ww_check_buffer(operation, "log_sum_exp", args->log_sum_exp, WW_F32, !needs_saved));
-    WW_TRY(ww_check_pointer(operation, "key_lengths", args->key_lengths, sizeof(int32_t), true));
+    return ww_check_pointer(operation, "key_lengths", args->key_lengths, sizeof(int32_t), true);
+}
 
-    int choice = is_regular ? 0 : ENGINE_COUNT - 1;
+static bool has_aligned_rows(const ww_attention_args *args)
+{
+    int64_t bits = args->head_size;
+    for (ww_attention_strides strides :
+         {args->query_strides, args->key_strides, args->value_strides, args->output_strides}) {
+        bits |= strides.batch | strides.token | strides.head;
+    }
+    return bits * ww_type_bytes(args->type) % VECTOR_BYTES == 0;
+}
+
+static bool has_aligned_pointers(const ww_attention_args *args, bool is_backward)
+{
+    const void *arrays[] = {args->query,       args->key,        args->value,    args->output,
+                            args->grad_output, args->grad_query, args->grad_key, args->grad_value};
+    bool is_aligned = true;
+    for (int i = 0; i < (is_backward ? 8 : 4); i++) {
+        is_aligned &= ww_is_aligned(arrays[i], VECTOR_BYTES);
+    }
+    return is_aligned;
+}
+
+/* If the pointers are aligned. */
+static int best_engine(const ww_attention_args *args)
+{
+    int choice = args->queries && args->keys && has_aligned_rows(args) ? 0 : PLAIN;
     while (!engines[choice]()->suits(args)) {
         choice++;
     }
-    *engine = engines[choice]();
-    return WW_SUCCESS;
+    return choice;
 }
 
-/* Which engine runs depends on the pointers too, so this is enough for any that might. */
+static bool gains_by_padding(const ww_attention_args *args)
+{
+    ww_attention_args padded = padded_shape(args);
+    return !has_aligned_rows(args) && best_engine(&padded) != PLAIN;
+}
+
+/* The workspace holds any padded arrays, then any parts, and then the engine's own. Which engine
+ * runs depends on the pointers too, so that is enough for both that might. */
 size_t ww_attention_workspace_bytes(const ww_attention_args *given)
 {
     if (check_shape(__func__, given) != WW_SUCCESS || has_no_heads(given) || !given->queries) {
         return 0;
     }
     ww_attention_args args = with_defaults(given);
-    int64_t most = 0;
-    for (int i = args.keys ? 0 : ENGINE_COUNT - 1; i < ENGINE_COUNT; i++) {
-        if (engines[i]()->suits(&args)) {
-            most = ww_max(most, (int64_t)engines[i]()->workspace_bytes(&args));
-        }
+    size_t bytes = LINE_BYTES; /* to align it */
+    if (gains_by_padding(&args)) {
+        args = padded_shape(&args);
+        bytes += padded_arrays_bytes(&args);
     }
-    return (size_t)most + WORKSPACE_ALIGNMENT;
+    int64_t for_best = (int64_t)engines[best_engine(&args)]()->workspace_bytes(&args);
+    int64_t for_plain = (int64_t)engines[PLAIN]()->workspace_bytes(&args);
+    return bytes + key_parts_bytes(&args) + (size_t)ww_max(for_best, for_plain);
 }
 
-ww_status ww_attention_forward(const ww_attention_args *given, void *, size_t, ww_stream stream)
+/* `room` is NULL in a forward pass that has no workspace. */
+static ww_status run_engine(const char *operation, const ww_attention_args *args, bool is_backward,
+                            char *room, ww_stream stream)
 {
-    WW_TRY(check_shape(__func__, given));
-    ww_attention_args args = with_defaults(given);
-    const AttentionEngine *engine = NULL;
-    WW_TRY(prepare(__func__, &args, false, &engine));
-    return has_no_heads(&args) ? WW_SUCCESS : engine->forward(__func__, &args, stream);
+    int choice = has_aligned_pointers(args, is_backward) ? best_engine(args) : PLAIN;
+    const AttentionEngine *engine = engines[choice]();
+    KeyParts parts = cut_keys(args, is_backward, room);
+    if (is_backward) {
+        WW_TRY(engine->backward(operation, args, parts, room + key_parts_bytes(args), stream));
+    } else {
+        WW_TRY(engine->forward(operation, args, parts, stream));
+    }
+    return join_key_parts(operation, args, is_backward, parts, stream);
 }
 
-ww_status ww_attention_backward(const ww_attention_args *given, void *workspace,
-                                size_t workspace_bytes, ww_stream stream)
+static ww_status run_padded(const char *operation, const ww_attention_args *args, bool is_backward,
+                            char *room, ww_stream stream)
 {
-    WW_TRY(check_shape(__func__, given));
+    ww_attention_args padded = padded_shape(args);
+    place_padded_arrays(&padded, room);
+    WW_TRY(copy_padded_arrays(operation, args, &padded, is_backward, true, stream));
+    WW_TRY(
+        run_engine(operation, &padded, is_backward, room + padded_arrays_bytes(&padded), stream));
+    return copy_padded_arrays(operation, args, &padded, is_backward, false, stream);
+}
+
+static ww_status run_pass(const char *operation, const ww_attention_args *given, bool is_backward,
+                          void *workspace, size_t workspace_bytes, ww_stream stream)
+{
+    WW_TRY(check_shape(operation, given));
     ww_attention_args args = with_defaults(given);
-    const AttentionEngine *engine = NULL;
-    WW_TRY(prepare(__func__, &args, true, &engine));
-    WW_TRY(ww_check_workspace(__func__, workspace, workspace_bytes,
-                              ww_attention_workspace_bytes(given)));
-    if (has_no_heads(&args) || !(args.grad_query || args.grad_key || args.grad_value)) {
+    WW_TRY(check_arrays(operation, &args, is_backward));
+    char *room = NULL;
+    if (is_backward || args.forward_has_workspace) {
+        WW_TRY(ww_check_workspace(operation, workspace, workspace_bytes,
+                                  ww_attention_workspace_bytes(given)));
+        room = (char *)whole_lines((uintptr_t)workspace);
+    }
+    bool has_results = !is_backward || args.grad_query || args.grad_key || args.grad_value;
+    if (has_no_heads(&args) || !has_results) {
         return WW_SUCCESS;
     }
-    char *aligned = (char *)workspace + -(uintptr_t)workspace % WORKSPACE_ALIGNMENT;
-    return engine->backward(__func__, &args, aligned, stream);
+    if (room && gains_by_padding(&args)) {
+        return run_padded(operation, &args, is_backward, room, stream);
+    }
+    return run_engine(operation, &args, is_backward, room, stream);
+}
+
+ww_status ww_attention_forward(const ww_attention_args *args, void *workspace,
+                               size_t workspace_bytes, ww_stream stream)
+{
+    return run_pass(__func__, args, false, workspace, workspace_bytes, stream);
+}
+
+ww_status ww_attention_backward(const ww_attention_args *args, void *workspace,
+                                size_t workspace_bytes, ww_stream stream)
+{
+    return run_pass(__func__, args, true, workspace, workspace_bytes, stream);
 }

@@ -33,53 +33,56 @@ static bool runs_sm_80_code(void)
 
 /* The forward pass is the one with no notes. */
 template <typename S>
-static ww_status run_shapes(const char *operation, const ww_attention_args *args, void *notes,
-                            ww_stream stream)
+static ww_status run_shapes(const char *operation, const ww_attention_args *args, KeyParts parts,
+                            void *notes, ww_stream stream)
 {
     int stages = runs_sm_80_code() ? 2 : 1;
     if (!notes) {
-        return launch_pass<typename S::Forward, MMA_FORWARD>(operation, args, NULL, stages, stream);
+        return launch_pass<typename S::Forward, MMA_FORWARD>(operation, args, parts, NULL, stages,
+                                                             stream);
     }
     WW_TRY(launch_query_notes(operation, args, (QueryNote *)notes, stream));
     if (args->grad_key || args->grad_value) {
-        WW_TRY((launch_pass<typename S::Keys, MMA_KEYS>(operation, args, notes, stages, stream)));
+        WW_TRY((launch_pass<typename S::Keys, MMA_KEYS>(operation, args, uncut_keys(args, true),
+                                                        notes, stages, stream)));
     }
     if (args->grad_query) {
-        return launch_pass<typename S::Queries, MMA_QUERIES>(operation, args, notes, stages,
+        return launch_pass<typename S::Queries, MMA_QUERIES>(operation, args, parts, notes, stages,
                                                              stream);
     }
     return WW_SUCCESS;
 }
 
 template <typename T>
-static ww_status run_type(const char *operation, const ww_attention_args *args, void *notes,
-                          ww_stream stream)
+static ww_status run_type(const char *operation, const ww_attention_args *args, KeyParts parts,
+                          void *notes, ww_stream stream)
 {
     if (args->head_size <= 32) {
-        return run_shapes<Shapes<T, 32>>(operation, args, notes, stream);
+        return run_shapes<Shapes<T, 32>>(operation, args, parts, notes, stream);
     }
     if (args->head_size <= 64) {
-        return run_shapes<Shapes<T, 64>>(operation, args, notes, stream);
+        return run_shapes<Shapes<T, 64>>(operation, args, parts, notes, stream);
     }
-    return run_shapes<Shapes<T, 128>>(operation, args, notes, stream);
+    return run_shapes<Shapes<T, 128>>(operation, args, parts, notes, stream);
 }
 
-static ww_status run(const char *operation, const ww_attention_args *args, void *notes,
-                     ww_stream stream)
+static ww_status run(const char *operation, const ww_attention_args *args, KeyParts parts,
+                     void *notes, ww_stream stream)
 {
-    return args->type == WW_F16 ? run_type<__half>(operation, args, notes, stream)
-                                : run_type<__nv_bfloat16>(operation, args, notes, stream);
+    return args->type == WW_F16 ? run_type<__half>(operation, args, parts, notes, stream)
+                                : run_type<__nv_bfloat16>(operation, args, parts, notes, stream);
 }
 
-static ww_status forward(const char *operation, const ww_attention_args *args, ww_stream stream)
+static ww_status forward(const char *operation, const ww_attention_args *args, KeyParts parts,
+                         ww_stream stream)
 {
-    return run(operation, args, NULL, stream);
+    return run(operation, args, parts, NULL, stream);
 }
 
 static bool suits(const ww_attention_args *args)
 {
     bool has_type = args->type == WW_F16 || (args->type == WW_BF16 && runs_sm_80_code());
-    return has_type && args->head_size <= 128 && args->head_size * HALF_BYTES % VECTOR_BYTES == 0;
+    return has_type && args->head_size <= 128;
 }
 
 const AttentionEngine *attention_mma_engine(void)

@@ -48,15 +48,15 @@ __device__ void weigh_strips(Scores<S> *products, Results<S> *sums, RunningRow r
 }
 
 template <typename S>
-__device__ void finish_strips(const ww_attention_args *args, TilePlace place, int first,
-                              Results<S> *sums, RunningRow rows[][2])
+__device__ void finish_strips(const TileJob *job, TilePlace place, int first, Results<S> *sums,
+                              RunningRow rows[][2])
 {
 #pragma unroll
     for (int strip = 0; strip < S::STRIPS; strip++) {
 #pragma unroll
         for (int i = 0; i < 4; i += 2) {
             int query = first + fragment_row(strip, i);
-            float factor = finish_row<QUAD>(args, place, query, rows[strip][i / 2]);
+            float factor = finish_row<QUAD>(job, place, query, rows[strip][i / 2]);
             for (int group = 0; group < S::SIZE / 8; group++) {
                 sums->at[strip][group][i] *= factor;
                 sums->at[strip][group][i + 1] *= factor;
@@ -86,7 +86,7 @@ template <typename S> __device__ void attend_tile(const TileJob *job)
         rows[strip][0] = rows[strip][1] = {-FLT_MAX, 0};
     }
 #pragma unroll 1
-    for (int tile = 0; tile < feed.range.end; tile += S::TILE) {
+    for (int tile = feed.range.begin; tile < feed.range.end; tile += S::TILE) {
         const Stage<S> *stage = await_tile(&feed, tile, false);
 #pragma unroll 1
         for (int step = 0; step < S::TILE && tile + step < warp_end; step += S::STEP) {
@@ -97,9 +97,8 @@ template <typename S> __device__ void attend_tile(const TileJob *job)
         }
     }
 
-    finish_strips<S>(args, place, first, &sums, rows);
-    HeadRows output =
-        head_rows(args->output, args->output_strides, place, args->queries, HALF_BYTES);
+    finish_strips<S>(job, place, first, &sums, rows);
+    HeadRows output = query_results(job, place, HALF_BYTES);
     store_strips<S>(own, output, first, head_size, &sums, 1);
 }
 
@@ -182,7 +181,7 @@ template <typename S, bool OWNS_KEYS> __device__ void gradient_tile(const TileJo
         }
     }
 
-    HeadPair results = gradient_pair(args, place, OWNS_KEYS, HALF_BYTES);
+    HeadPair results = gradient_pair(job, place, OWNS_KEYS, HALF_BYTES);
     store_strips<S>(own_first, results.first, first, head_size, &grad_first, args->scale);
     if (OWNS_KEYS) {
         store_strips<S>(own_second, results.second, first, head_size, &grad_values, 1);
@@ -206,11 +205,12 @@ __global__ void __launch_bounds__(MMA_THREADS, STAGES > 1 ? S::BLOCKS : 1)
 }
 
 template <typename S, MmaPass PASS>
-static ww_status launch_pass(const char *operation, const ww_attention_args *args, void *notes,
-                             int stages, ww_stream stream)
+static ww_status launch_pass(const char *operation, const ww_attention_args *args, KeyParts parts,
+                             void *notes, int stages, ww_stream stream)
 {
-    TileJob job = tile_job(args, PASS == MMA_KEYS ? args->keys : args->queries, S::ROWS, notes);
+    TileJob job =
+        tile_job(args, PASS == MMA_KEYS ? args->keys : args->queries, S::ROWS, parts, notes);
     size_t shared_bytes = shared_bytes_for<S>(PASS == MMA_FORWARD ? 1 : 2, stages);
-    Launch launch = {operation, block_count(&job), MMA_THREADS, shared_bytes, stream, true};
+    Launch launch = {operation, grid_for(&job), MMA_THREADS, shared_bytes, stream, true};
     return launch_kernel(launch, attention_mma<S, PASS>, job);
 }

@@ -12,9 +12,7 @@ template <typename T> __global__ void __launch_bounds__(NOTE_THREADS) note_queri
     TilePlace place = place_of_block(&job, NOTE_TILE, false);
     int query = place.first + threadIdx.x / ROW_LANES;
     int size = query < args->queries ? (int)args->head_size : 0;
-    ww_attention_strides strides = args->output_strides;
-    int64_t start =
-        place.sequence * strides.batch + query * strides.token + place.head * strides.head;
+    int64_t start = start_of_row({place.sequence, query, place.head}, args->output_strides);
 
     float sum = 0;
 #pragma unroll 2
@@ -49,7 +47,7 @@ size_t query_notes_bytes(const ww_attention_args *args)
 ww_status launch_query_notes(const char *operation, const ww_attention_args *args, QueryNote *notes,
                              ww_stream stream)
 {
-    TileJob job = tile_job(args, args->queries, NOTE_TILE, notes);
-    Launch launch = {operation, block_count(&job), NOTE_THREADS, 0, stream, true};
+    TileJob job = tile_job(args, args->queries, NOTE_TILE, uncut_keys(args, true), notes);
+    Launch launch = {operation, grid_for(&job), NOTE_THREADS, 0, stream, true};
     return job.tiles ? CALL_FOR_TYPE(args->type, launch_for, launch, job) : WW_SUCCESS;
 }

@@ -50,8 +50,8 @@ static __global__ void __launch_bounds__(THREADS, 3) attend_plain(TileJob job)
     for (int i = 0; i < THREAD_ROWS; i++) {
         rows[i] = {-FLT_MAX, 0};
     }
-    int end = partners_of(&job, place, place.first, TILE, false).end;
-    for (int key = 0; key < end; key += TILE) {
+    TokenRange range = partners_of(&job, place, place.first, TILE, false);
+    for (int key = range.begin; key < range.end; key += TILE) {
         Patch weights = dot_rows(&tiles, args, queries, place.first, keys.first, key);
         mask<false>(&weights, place, key);
         for (int i = 0; i < THREAD_ROWS; i++) {
@@ -63,13 +63,12 @@ static __global__ void __launch_bounds__(THREADS, 3) attend_plain(TileJob job)
     for (int i = 0; i < THREAD_ROWS; i++) {
         /* Of the blocks that share a wide head, only the first saves the row's log_sum_exp. */
         int query = blockIdx.y == 0 ? place.first + row_of(i) : INT32_MAX;
-        float factor = finish_row<ROW_LANES>(args, place, query, rows[i]);
+        float factor = finish_row<ROW_LANES>(&job, place, query, rows[i]);
         for (int j = 0; j < THREAD_COLUMNS; j++) {
             sums.at[i][j] *= factor;
         }
     }
-    HeadRows output =
-        head_rows(args->output, args->output_strides, place, args->queries, element_bytes(args));
+    HeadRows output = query_results(&job, place, element_bytes(args));
     store_patch(&tiles, args, output, place.first, &sums, 1);
 }
 
@@ -108,7 +107,7 @@ __global__ void __launch_bounds__(THREADS, OWNS_KEYS ? 2 : 3) gradient_plain(Til
         }
     }
 
-    HeadPair results = gradient_pair(args, place, OWNS_KEYS, element_bytes(args));
+    HeadPair results = gradient_pair(&job, place, OWNS_KEYS, element_bytes(args));
     store_patch(&tiles, args, results.first, place.first, &grad_first, args->scale);
     if (OWNS_KEYS) {
         store_patch(&tiles, args, results.second, place.first, &grad_values, 1);
@@ -118,7 +117,8 @@ __global__ void __launch_bounds__(THREADS, OWNS_KEYS ? 2 : 3) gradient_plain(Til
 static ww_status launch_tiles(const char *operation, void (*kernel)(TileJob), TileJob job,
                               ww_stream stream)
 {
-    dim3 grid(block_count(&job), (unsigned)ww_ceil_div(job.args.head_size, TILE));
+    dim3 grid = grid_for(&job);
+    grid.y = (unsigned)ww_ceil_div(job.args.head_size, TILE);
     Launch launch = {operation, grid, THREADS, 0, stream, true};
     return job.tiles ? launch_kernel(launch, kernel, job) : WW_SUCCESS;
 }
@@ -128,22 +128,24 @@ static bool suits(const ww_attention_args *)
     return true;
 }
 
-static ww_status forward(const char *operation, const ww_attention_args *args, ww_stream stream)
+static ww_status forward(const char *operation, const ww_attention_args *args, KeyParts parts,
+                         ww_stream stream)
 {
-    return launch_tiles(operation, attend_plain, tile_job(args, args->queries, TILE, NULL), stream);
+    TileJob job = tile_job(args, args->queries, TILE, parts, NULL);
+    return launch_tiles(operation, attend_plain, job, stream);
 }
 
-static ww_status backward(const char *operation, const ww_attention_args *args, void *notes,
-                          ww_stream stream)
+static ww_status backward(const char *operation, const ww_attention_args *args, KeyParts parts,
+                          void *notes, ww_stream stream)
 {
     static_assert(NOTE_TILE % TILE == 0, "a tile must not reach past the notes");
     WW_TRY(launch_query_notes(operation, args, (QueryNote *)notes, stream));
     if (args->grad_key || args->grad_value) {
-        TileJob job = tile_job(args, args->keys, TILE, notes);
+        TileJob job = tile_job(args, args->keys, TILE, uncut_keys(args, true), notes);
         WW_TRY(launch_tiles(operation, gradient_plain<true>, job, stream));
     }
     if (args->grad_query) {
-        TileJob job = tile_job(args, args->queries, TILE, notes);
+        TileJob job = tile_job(args, args->queries, TILE, parts, notes);
         WW_TRY(launch_tiles(operation, gradient_plain<false>, job, stream));
     }
     return WW_SUCCESS;

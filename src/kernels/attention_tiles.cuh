@@ -37,13 +37,14 @@ typedef struct TileJob {
     int notes_per_head;
     unsigned tiles;       /* of each head */
     unsigned group_heads; /* how many heads are worked on together */
+    KeyParts parts;       /* blockIdx.z says which. Blocks that own keys have them uncut */
 } TileJob;
 
 /* Under a causal mask some tiles take far longer than others, and those should start first. But
  * blocks that run together should read the same few heads, which then stay in L2. So the heads go
  * in groups, and within a group the longest tiles go first. */
 static inline TileJob tile_job(const ww_attention_args *args, int64_t tokens, int tile_tokens,
-                               void *notes)
+                               KeyParts parts, void *notes)
 {
     const int64_t group_elements = 1 << 22;
     int64_t heads = args->batch * args->heads;
@@ -54,19 +55,21 @@ static inline TileJob tile_job(const ww_attention_args *args, int64_t tokens, in
                    (QueryNote *)notes,
                    (int)notes_per_head(args),
                    (unsigned)ww_ceil_div(tokens, tile_tokens),
-                   (unsigned)ww_ceil_div(heads, ww_max(groups, 1))};
+                   (unsigned)ww_ceil_div(heads, ww_max(groups, 1)),
+                   parts};
 }
 
-static inline unsigned block_count(const TileJob *job)
+static inline dim3 grid_for(const TileJob *job)
 {
-    return (unsigned)(job->args.batch * job->args.heads) * job->tiles;
+    return dim3((unsigned)(job->args.batch * job->args.heads) * job->tiles, 1, job->parts.count);
 }
 
 typedef struct TilePlace {
     int64_t number; /* of the head, in the whole batch */
     int sequence, head;
     int first;     /* the first token that the block owns */
-    int key_count; /* without the padding */
+    int first_key; /* of its part */
+    int key_count; /* up to the end of that, and without the padding */
     int lead;      /* a query sees the keys up to this many after its own number */
 } TilePlace;
 
@@ -81,7 +84,8 @@ __device__ inline TilePlace place_of_block(const TileJob *job, int tile_tokens, 
 
     TilePlace place = {number, (int)(number / (unsigned)args->heads),
                        (int)(number % (unsigned)args->heads), (int)tile * tile_tokens};
-    place.key_count = (int)args->keys;
+    place.first_key = (int)blockIdx.z * job->parts.keys;
+    place.key_count = min(place.first_key + job->parts.keys, (int)args->keys);
     if (args->key_lengths) {
         place.key_count = max(0, min(place.key_count, args->key_lengths[place.sequence]));
     }
@@ -107,7 +111,23 @@ __device__ inline TokenRange partners_of(const TileJob *job, TilePlace place, in
         return {max(0, first - place.lead), first < place.key_count ? queries : 0};
     }
     int64_t end = min((int64_t)first + count + place.lead, (int64_t)place.key_count);
-    return {0, first < queries ? (int)end : 0};
+    return {place.first_key, first < queries ? (int)end : 0};
+}
+
+/* One head of one token. */
+typedef struct RowPlace {
+    int64_t sequence, token, head;
+} RowPlace;
+
+/* From its number in a dense array. */
+__device__ inline RowPlace place_of_row(int64_t row, int64_t tokens, int64_t heads)
+{
+    return {row / heads / tokens, row / heads % tokens, row % heads};
+}
+
+__device__ inline int64_t start_of_row(RowPlace place, ww_attention_strides strides)
+{
+    return place.sequence * strides.batch + place.token * strides.token + place.head * strides.head;
 }
 
 /* One head of one sequence of an array. */
@@ -120,7 +140,7 @@ typedef struct HeadRows {
 __device__ inline HeadRows head_rows(const void *array, ww_attention_strides strides,
                                      TilePlace place, int64_t count, int element_bytes)
 {
-    int64_t start = place.sequence * strides.batch + place.head * strides.head;
+    int64_t start = start_of_row({place.sequence, 0, place.head}, strides);
     return {(char *)array + start * element_bytes, strides.token * element_bytes, (int)count};
 }
 
@@ -141,13 +161,21 @@ __device__ inline HeadPair head_pair(const ww_attention_args *args, TilePlace pl
             head_rows(args->grad_output, args->output_strides, place, args->queries, bytes)};
 }
 
-/* Where the gradients of such a pair go. A gradient that is not wanted has no rows. */
-__device__ inline HeadPair gradient_pair(const ww_attention_args *args, TilePlace place,
-                                         bool of_keys, int bytes)
+/* Where this part's output or dQ goes. */
+__device__ inline HeadRows query_results(const TileJob *job, TilePlace place, int bytes)
+{
+    place.sequence += (int)(blockIdx.z * job->args.batch);
+    return head_rows(job->parts.results, job->parts.strides, place, job->args.queries, bytes);
+}
+
+/* Where the gradients of a pair go. A gradient that is not wanted has no rows. */
+__device__ inline HeadPair gradient_pair(const TileJob *job, TilePlace place, bool of_keys,
+                                         int bytes)
 {
     if (!of_keys) {
-        return {head_rows(args->grad_query, args->query_strides, place, args->queries, bytes)};
+        return {query_results(job, place, bytes)};
     }
+    const ww_attention_args *args = &job->args;
     HeadPair pair = {};
     if (args->grad_key) {
         pair.first = head_rows(args->grad_key, args->key_strides, place, args->keys, bytes);
@@ -190,14 +218,15 @@ template <int LANES> __device__ float raise_peak(RunningRow *row, float largest,
 
 /* Saves the row's log_sum_exp, and returns the factor that makes its weights add up to 1. */
 template <int LANES>
-__device__ float finish_row(const ww_attention_args *args, TilePlace place, int query,
-                            RunningRow row)
+__device__ float finish_row(const TileJob *job, TilePlace place, int query, RunningRow row)
 {
     for (int distance = 1; distance < LANES; distance *= 2) {
         row.total += __shfl_xor_sync(0xffffffff, row.total, distance);
     }
-    if (args->log_sum_exp && query < args->queries && threadIdx.x % LANES == 0) {
-        args->log_sum_exp[place.number * args->queries + query] = row.peak + __log2f(row.total);
+    const ww_attention_args *args = &job->args;
+    if (job->parts.log_sum_exp && query < args->queries && threadIdx.x % LANES == 0) {
+        int64_t head = blockIdx.z * args->batch * args->heads + place.number;
+        job->parts.log_sum_exp[head * args->queries + query] = row.peak + __log2f(row.total);
     }
     return row.total == 0 ? 0 : quick_reciprocal(row.total);
 }

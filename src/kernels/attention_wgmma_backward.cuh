@@ -35,17 +35,22 @@ __device__ inline float column_note(const float *notes, int i)
     return four.elements[i / 4 % 2 * 2 + i % 2];
 }
 
-template <Pass PASS, typename T, int WIDTH> struct Backward {
+/* Which gradients a task sums: that of its first own tile, dQ or dK, and dV. For the widest heads
+ * the registers hold only one. */
+typedef enum Summed { OWN_ALONE, VALUE_ALONE, OWN_AND_VALUE } Summed;
+
+template <Pass PASS, Summed SUMMED, typename T, int WIDTH> struct Backward {
     static constexpr bool OF_KEYS = PASS == GRAD_KEY;
-    /* Two wide sums leave no registers for the own tiles, nor for two steps at once. */
-    static constexpr bool IS_CRAMPED = OF_KEYS && WIDTH > 64;
+    static constexpr bool SUMS_OWN = SUMMED != VALUE_ALONE, SUMS_VALUE = SUMMED != OWN_ALONE;
+    /* Sums of 256 columns leave no registers for the own tiles, nor for two steps at once. */
+    static constexpr bool IS_CRAMPED = (SUMS_OWN + SUMS_VALUE) * WIDTH > 128;
 
     const Job &job;
     const Task &task;
     Shared<true, WIDTH> *shared;
-    std::conditional_t<IS_CRAMPED, const Tile<WIDTH> *, Fragments<WIDTH>> own[2];
-    float grad_own[WIDTH / 2];           /* dQ or dK */
-    float grad_value[WIDTH / 2];         /* if OF_KEYS */
+    Factor<IS_CRAMPED, WIDTH> own[2];
+    float grad_own[WIDTH / 2];
+    float grad_value[WIDTH / 2];
     float log_sum_exp[2], mean_grads[2]; /* unless OF_KEYS */
 
     /* Of the latest step. */
@@ -64,9 +69,11 @@ template <Pass PASS, typename T, int WIDTH> struct Backward {
         Notes *notes =
             job.schedule.query_groups ? &shared->head_notes[tile] : notes_of(job, task, tile);
         float *numbers = has_mean ? notes->mean_grad : notes->log_sum_exp;
-        numbers[note_index(lane_row(half))] = half ? lower : upper;
+        if (task.part == 0) { /* every part has the same */
+            numbers[note_index(lane_row(half))] = half ? lower : upper;
+        }
         if (job.schedule.query_groups) {
-            arrive_as_warp(&shared->noted);
+            mbarrier_arrive(&shared->noted);
         }
     }
 
@@ -74,17 +81,16 @@ template <Pass PASS, typename T, int WIDTH> struct Backward {
     {
         Tile<WIDTH> *tiles = shared->own[tray];
         for (int i = 0; i < 2; i++) {
-            if constexpr (IS_CRAMPED) {
-                own[i] = &tiles[i];
-            } else {
-                own[i] = load_fragments(&tiles[i]);
-            }
+            own[i] = as_factor<IS_CRAMPED>(&tiles[i]);
         }
         if constexpr (!OF_KEYS) {
-            dot_rows<T>(own[1], load_fragments(&tiles[2]), mean_grads);
+            if constexpr (IS_CRAMPED) {
+                dot_rows<T>(load_fragments(&tiles[1]), load_fragments(&tiles[2]), mean_grads);
+            } else {
+                dot_rows<T>(own[1], load_fragments(&tiles[2]), mean_grads);
+            }
             for (int half = 0; half < 2; half++) {
-                int row = lane_row(half);
-                float saved = row < task.rows ? shared->own_log_sum_exp[tray][row] : -INFINITY;
+                float saved = shared->own_log_sum_exp[tray][lane_row(half)];
                 log_sum_exp[half] = saved == -INFINITY ? INFINITY : saved;
             }
             leave_notes();
@@ -97,13 +103,17 @@ template <Pass PASS, typename T, int WIDTH> struct Backward {
     __device__ void start_scores(unsigned stage)
     {
         start_dots<T>(weights, own[0], describe_passing(shared, stage, 0));
-        start_dots<T>(grads, own[1], describe_passing(shared, stage, 1));
+        if (SUMS_OWN) {
+            start_dots<T>(grads, own[1], describe_passing(shared, stage, 1));
+        }
     }
 
     template <bool IS_FIRST> __device__ void take_scores(int step)
     {
         pin_registers(weights);
-        pin_registers(grads);
+        if (SUMS_OWN) {
+            pin_registers(grads);
+        }
         if (step > task.unmasked_steps) {
             mask_scores<PASS>(weights, job, task, step);
         }
@@ -129,48 +139,53 @@ template <Pass PASS, typename T, int WIDTH> struct Backward {
             float mean = OF_KEYS ? column_note(notes->mean_grad, i) : mean_grads[half_of(i)];
             weights[i] = weight_of(i, notes);
             grads[i] = weights[i] * (grads[i] - mean);
-            pin(grads[i]);
+            pin(SUMS_OWN ? grads[i] : weights[i]);
         }
     }
 
     template <bool IS_FIRST> __device__ void round_weights(int)
     {
         rounded_grads = round_to_fragments<T>(grads);
-        if (OF_KEYS) {
+        if (SUMS_VALUE) {
             rounded_weights = round_to_fragments<T>(weights);
         }
     }
 
     __device__ void start_sums(unsigned stage)
     {
-        start_weighted_sum<T>(grad_own, rounded_grads, describe_passing(shared, stage, 0));
-        if (OF_KEYS) {
+        if (SUMS_OWN) {
+            start_weighted_sum<T>(grad_own, rounded_grads, describe_passing(shared, stage, 0));
+        }
+        if (SUMS_VALUE) {
             start_weighted_sum<T>(grad_value, rounded_weights, describe_passing(shared, stage, 1));
         }
     }
 
     __device__ void pin_sums()
     {
-        pin_registers(grad_own);
-        if (OF_KEYS) {
+        if (SUMS_OWN) {
+            pin_registers(grad_own);
+        }
+        if (SUMS_VALUE) {
             pin_registers(grad_value);
         }
     }
 
     __device__ void finish(int consumer)
     {
-        Tile<WIDTH> *outboxes = shared->outboxes[consumer];
         const int result = OF_KEYS ? KEY_RESULT : QUERY_RESULT;
+        Task placed = OF_KEYS ? task : task_in_results(job, task);
         wait_for_outboxes();
-        if (job.wants[result]) {
-            send_result<T>(&job.results[result], task, outboxes, grad_own, job.scale, job.scale);
+        if (SUMS_OWN && job.wants[result]) {
+            send_result<T>(&job.results[result], placed, shared->outbox(consumer, 0), grad_own,
+                           job.scale, job.scale);
         }
-        if (OF_KEYS && job.wants[VALUE_RESULT]) {
+        if (SUMS_VALUE && job.wants[VALUE_RESULT]) {
             if (shared->OUTBOXES == 1) {
                 wait_for_outboxes();
             }
-            Tile<WIDTH> *outbox = &outboxes[shared->OUTBOXES - 1];
-            send_result<T>(&job.results[VALUE_RESULT], task, outbox, grad_value, 1, 1);
+            send_result<T>(&job.results[VALUE_RESULT], placed, shared->outbox(consumer, 1),
+                           grad_value, 1, 1);
         }
     }
 };

@@ -8,19 +8,50 @@
 
 enum { EARLY_SCORES = 20 }; /* of a lane's 32: the fastest on an H100 */
 
-template <typename Work> __device__ void wait_for_sums(Work &work, unsigned stage)
+/* A consumer's way round the ring. */
+template <bool IS_BACKWARD, int WIDTH> struct Reader {
+    typedef Shared<IS_BACKWARD, WIDTH> Layout;
+    Layout *shared;
+    Turn turn;
+
+    __device__ void wait_until_filled()
+    {
+        shared->ring.wait_until_filled(turn);
+    }
+
+    __device__ void move_on(bool moves = true)
+    {
+        if (moves) {
+            advance(&turn, Layout::STAGES);
+        }
+    }
+
+    /* Going backward each lane reads notes there itself, and so arrives for itself. */
+    __device__ void release(unsigned stage)
+    {
+        if (IS_BACKWARD) {
+            mbarrier_arrive(&shared->ring.emptied[stage]);
+        } else {
+            shared->ring.release(stage);
+        }
+    }
+};
+
+template <typename Work, typename Ring>
+__device__ void wait_for_sums(Work &work, Ring &ring, unsigned stage)
 {
     wgmma_wait<0>();
     work.pin_sums();
-    arrive_as_warp(&work.shared->emptied[stage]);
+    ring.release(stage);
 }
 
-template <typename Work> __device__ void add_to_sums(Work &work, unsigned stage)
+template <typename Work, typename Ring>
+__device__ void add_to_sums(Work &work, Ring &ring, unsigned stage)
 {
     wgmma_fence();
     work.start_sums(stage);
     wgmma_commit();
-    wait_for_sums(work, stage);
+    wait_for_sums(work, ring, stage);
 }
 
 /* With nothing else of this warpgroup's under way. */
@@ -29,11 +60,11 @@ __device__ void find_weights(Work &work, Ring &ring, int step)
 {
     ring.wait_until_filled();
     wgmma_fence();
-    work.start_scores(ring.stage);
+    work.start_scores(ring.turn.stage);
     wgmma_commit();
     wgmma_wait<0>();
     work.template take_scores<IS_FIRST>(step);
-    work.template weigh<0, SCORES>(ring.stage);
+    work.template weigh<0, SCORES>(ring.turn.stage);
     work.template round_weights<IS_FIRST>(step);
 }
 
@@ -44,12 +75,12 @@ template <typename Work, typename Ring>
 __device__ void run_overlapped_steps(Work &work, Ring &ring, int steps)
 {
     find_weights<true>(work, ring, steps);
-    unsigned previous = ring.stage;
-    ring.advance(steps > 1);
+    unsigned previous = ring.turn.stage;
+    ring.move_on(steps > 1);
     ring.wait_until_filled();
 #pragma unroll 1
     for (int step = steps - 1; step > 0; step--) {
-        unsigned stage = ring.stage;
+        unsigned stage = ring.turn.stage;
         wgmma_fence();
         work.start_scores(stage);
         wgmma_commit();
@@ -60,15 +91,15 @@ __device__ void run_overlapped_steps(Work &work, Ring &ring, int steps)
         work.template weigh<0, EARLY_SCORES>(stage);
         /* ptxas would move the wait for the sums up before the exponentials, but not past a loop.
          * So this one stands between, even in the last step, which finds its own stage filled. */
-        ring.advance(step > 1);
+        ring.move_on(step > 1);
         ring.wait_until_filled();
-        wait_for_sums(work, previous);
+        wait_for_sums(work, ring, previous);
         work.template weigh<EARLY_SCORES, SCORES>(stage);
         work.template round_weights<false>(step);
         previous = stage;
     }
-    add_to_sums(work, previous);
-    ring.advance();
+    add_to_sums(work, ring, previous);
+    ring.move_on();
 }
 
 template <typename Work, typename Ring>
@@ -77,8 +108,8 @@ __device__ void run_single_steps(Work &work, Ring &ring, int steps)
 #pragma unroll 1
     for (int step = steps; step > 0; step--) {
         find_weights<false>(work, ring, step);
-        add_to_sums(work, ring.stage);
-        ring.advance();
+        add_to_sums(work, ring, ring.turn.stage);
+        ring.move_on();
     }
 }
 
@@ -88,8 +119,8 @@ template <typename Ring> __device__ void skip_steps(Ring &ring, int steps)
 #pragma unroll 1
     for (; steps > 0; steps--) {
         ring.wait_until_filled();
-        arrive_as_warp(&ring.shared->emptied[ring.stage]);
-        ring.advance();
+        ring.release(ring.turn.stage);
+        ring.move_on();
     }
 }
 
@@ -102,23 +133,29 @@ __device__ void run_task(const Job &job, const Task &task, Ring &ring, int consu
         /* The own tiles are on their way to registers, so the next task's can come. An arrival
          * does not wait for those loads, and without the fence TMA could overtake them. */
         fence_for_async_readers();
-        arrive_as_warp(&ring.shared->accepted[tray]);
+        mbarrier_arrive(&ring.shared->accepted[tray]);
     }
     skip_steps(ring, task.group_steps - task.steps);
     work.pin_sums();
     if constexpr (Work::IS_CRAMPED) {
         run_single_steps(work, ring, task.steps);
-        arrive_as_warp(&ring.shared->accepted[tray]);
     } else if (task.steps > 0) {
         run_overlapped_steps(work, ring, task.steps);
     }
+    if (Work::IS_CRAMPED && Ring::Layout::OUTBOXES > 0) { /* wgmma has finished with the tray */
+        mbarrier_arrive(&ring.shared->accepted[tray]);
+    }
     work.finish(consumer);
+    if (Ring::Layout::OUTBOXES == 0) { /* the result leaves from the tray */
+        wait_for_outboxes();
+        mbarrier_arrive(&ring.shared->accepted[tray]);
+    }
 }
 
 template <typename T, bool IS_BACKWARD, int WIDTH>
 __device__ void consume(const Job &job, Shared<IS_BACKWARD, WIDTH> *shared, int consumer)
 {
-    Ring<Shared<IS_BACKWARD, WIDTH>> ring = {shared};
+    Reader<IS_BACKWARD, WIDTH> ring = {shared};
     for (unsigned number = 0;; number++) {
         int tray = shared->tray_of(consumer, number);
         mbarrier_wait(&shared->assigned[tray], shared->tray_parity(number));
@@ -127,14 +164,18 @@ __device__ void consume(const Job &job, Shared<IS_BACKWARD, WIDTH> *shared, int 
             break;
         }
         if (task.rows == 0) {
-            arrive_as_warp(&shared->accepted[tray]);
+            mbarrier_arrive(&shared->accepted[tray]);
             skip_steps(ring, task.group_steps);
         } else if constexpr (!IS_BACKWARD) {
             run_task<Forward<T, WIDTH>>(job, task, ring, consumer, tray);
         } else if (task.pass == GRAD_QUERY) {
-            run_task<Backward<GRAD_QUERY, T, WIDTH>>(job, task, ring, consumer, tray);
+            run_task<Backward<GRAD_QUERY, OWN_ALONE, T, WIDTH>>(job, task, ring, consumer, tray);
+        } else if constexpr (!Shared<IS_BACKWARD, WIDTH>::IS_WIDEST) {
+            run_task<Backward<GRAD_KEY, OWN_AND_VALUE, T, WIDTH>>(job, task, ring, consumer, tray);
+        } else if (job.wants[KEY_RESULT]) {
+            run_task<Backward<GRAD_KEY, OWN_ALONE, T, WIDTH>>(job, task, ring, consumer, tray);
         } else {
-            run_task<Backward<GRAD_KEY, T, WIDTH>>(job, task, ring, consumer, tray);
+            run_task<Backward<GRAD_KEY, VALUE_ALONE, T, WIDTH>>(job, task, ring, consumer, tray);
         }
     }
     wait_for_outboxes();

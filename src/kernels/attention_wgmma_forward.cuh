@@ -11,13 +11,13 @@
 #include <float.h>
 
 template <typename T, int WIDTH> struct Forward {
-    static constexpr bool IS_CRAMPED = false;
+    static constexpr bool IS_CRAMPED = WIDTH > 128;
     static constexpr float MOST_WEIGHT = 1 << 14; /* well within fp16 */
 
     const Job &job;
     const Task &task;
     Shared<false, WIDTH> *shared;
-    Fragments<WIDTH> query;
+    Factor<IS_CRAMPED, WIDTH> query;
     float output[WIDTH / 2];
     float baselines[2];
     float totals[2]; /* of this lane's weights in the earlier steps */
@@ -29,7 +29,7 @@ template <typename T, int WIDTH> struct Forward {
 
     __device__ void begin(int tray)
     {
-        query = load_fragments(&shared->own[tray][0]);
+        query = as_factor<IS_CRAMPED>(&shared->own[tray][0]);
         baselines[0] = baselines[1] = -FLT_MAX; /* -infinity would make NaN of a masked score */
     }
 
@@ -115,14 +115,15 @@ template <typename T, int WIDTH> struct Forward {
             totals[half] = quad_sum(totals[half]);
             factors[half] = totals[half] == 0 ? 0 : quick_reciprocal(totals[half]);
         }
-        Tile<WIDTH> *outbox = &shared->outboxes[consumer][0];
+        Task placed = task_in_results(job, task);
         wait_for_outboxes();
-        send_result<T>(&job.results[QUERY_RESULT], task, outbox, output, factors[0], factors[1]);
+        send_result<T>(&job.results[QUERY_RESULT], placed, shared->outbox(consumer, 0), output,
+                       factors[0], factors[1]);
         /* A row's four lanes agree, so the even ones take the upper row and the odd the lower. */
         int half = lane_index() % 2;
         float saved = (half ? baselines[1] : baselines[0]) + __log2f(half ? totals[1] : totals[0]);
         if (job.log_sum_exp && lane_index() % ROW_LANES < 2 && lane_row(half) < task.rows) {
-            log_sum_exp_of(job, task)[lane_row(half)] = saved;
+            log_sum_exp_of(job, placed)[lane_row(half)] = saved;
         }
     }
 };

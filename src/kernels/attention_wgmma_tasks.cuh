@@ -3,11 +3,6 @@
 
 #include "kernels/attention_wgmma_schedule.cuh"
 
-__device__ inline int clamp(int value, int most)
-{
-    return max(0, min(value, most));
-}
-
 /* Fills in the rows and the steps of the tile of queries that has the `rank`th most steps. If dQ is
  * not wanted, GRAD_QUERY takes no steps, and only leaves its notes. */
 __device__ inline void plan_queries(const Job &job, int rank, Task *task)
@@ -16,8 +11,10 @@ __device__ inline void plan_queries(const Job &job, int rank, Task *task)
     task->rows = task->first_row < 0 ? 0 : min(job.queries - task->first_row, TILE_TOKENS);
     int seen_by_any = clamp(task->first_row + task->rows + job.reach, task->key_length);
     int seen_by_all = clamp(task->first_row + 1 + job.reach, task->key_length);
-    task->steps = task->rows > 0 && job.wants[QUERY_RESULT] ? tiles_for(seen_by_any) : 0;
-    task->unmasked_steps = seen_by_all / TILE_TOKENS;
+    int first_tile = task->part * job.part_tiles;
+    bool takes_steps = task->rows > 0 && job.wants[QUERY_RESULT];
+    task->steps = takes_steps ? max(tiles_for(seen_by_any) - first_tile, 0) : 0;
+    task->unmasked_steps = seen_by_all / TILE_TOKENS - first_tile;
 }
 
 /* The same for a tile of keys. Rows past the last key need no mask, since they are never stored. */
@@ -46,7 +43,7 @@ __device__ inline void plan_tile(const Job &job, int rank, Task *task)
 typedef struct Errand {
     Pass pass;
     int batch, head, rank; /* the rank is negative if there is no group */
-    int key_length;
+    int part, key_length;
 } Errand;
 
 __device__ inline Errand find_errand(const Job &job, unsigned round)
@@ -55,9 +52,11 @@ __device__ inline Errand find_errand(const Job &job, unsigned round)
     if (!find_group(job.schedule, round, &group)) {
         return {.rank = -1};
     }
-    int batch = (int)(group.head / job.heads);
-    int key_length = job.key_lengths ? clamp(job.key_lengths[batch], job.keys) : job.keys;
-    return {group.pass, batch, (int)(group.head % job.heads), (int)group.rank, key_length};
+    unsigned sequence = group.head / job.heads;
+    int batch = (int)(sequence % job.batch);
+    int part = (int)(sequence / job.batch);
+    int key_length = min(key_length_of(job, batch), (part + 1) * job.part_tiles * TILE_TOKENS);
+    return {group.pass, batch, (int)(group.head % job.heads), (int)group.rank, part, key_length};
 }
 
 /* The task of a group's longest tile. */
@@ -66,6 +65,7 @@ __device__ inline Task first_task(const Job &job, Errand errand, int consumers)
     Task task = {.pass = errand.pass,
                  .batch = errand.batch,
                  .head = errand.head,
+                 .part = errand.part,
                  .key_length = errand.key_length};
     plan_tile(job, errand.rank * consumers, &task);
     task.group_steps = max(task.steps, 1);

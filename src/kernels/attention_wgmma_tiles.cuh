@@ -57,6 +57,15 @@ template <int WIDTH> __device__ Fragments<WIDTH> load_fragments(Tile<WIDTH> *til
     return fragments;
 }
 
+template <int WIDTH>
+__device__ void store_fragments(Tile<WIDTH> *tile, const Fragments<WIDTH> &fragments)
+{
+#pragma unroll
+    for (int column = 0; column < WIDTH; column += DEPTH) {
+        store_matrices(lane_piece(tile, column), &fragments.words[column / 4]);
+    }
+}
+
 template <typename T, int COUNT>
 __device__ Fragments<2 * COUNT> round_to_fragments(const float (&values)[COUNT])
 {
@@ -123,23 +132,42 @@ __device__ void start_dots(float (&scores)[SCORES], const Tile<WIDTH> *own, uint
     }
 }
 
-/* Starts sums += weights x passing. */
+/* Starts sums += weights x passing, at most 128 columns at a time. */
 template <typename T, int COUNT>
 __device__ void start_weighted_sum(float (&sums)[COUNT], const Fragments<TILE_TOKENS> &weights,
                                    uint64_t passing)
 {
+    const int most = COUNT < 64 ? COUNT : 64;
 #pragma unroll
-    for (int k = 0; k < TILE_TOKENS; k += DEPTH) {
-        wgmma_from_registers<FORMAT_OF<T>, false>(sums, &weights.words[k / 4],
-                                                  passing + pieces_to(k, 0), true);
+    for (int first = 0; first < COUNT; first += most) {
+#pragma unroll
+        for (int k = 0; k < TILE_TOKENS; k += DEPTH) {
+            wgmma_from_registers<FORMAT_OF<T>, false>((float (&)[most])sums[first],
+                                                      &weights.words[k / 4],
+                                                      passing + pieces_to(k, 2 * first), true);
+        }
     }
 }
+
+/* An own tile is wgmma's first factor: from registers, unless they are short. */
+template <bool IS_CRAMPED, int WIDTH> __device__ auto as_factor(Tile<WIDTH> *tile)
+{
+    if constexpr (IS_CRAMPED) {
+        return (const Tile<WIDTH> *)tile;
+    } else {
+        return load_fragments(tile);
+    }
+}
+
+template <bool IS_CRAMPED, int WIDTH>
+using Factor = std::conditional_t<IS_CRAMPED, const Tile<WIDTH> *, Fragments<WIDTH>>;
 
 /* Sets the score to -infinity wherever the query does not see the key. */
 template <Pass PASS>
 __device__ void mask_scores(float (&scores)[SCORES], const Job &job, const Task &task, int step)
 {
-    int first_column = passing_tile(job, PASS, step) * TILE_TOKENS + lane_index() % ROW_LANES * 2;
+    int first_column =
+        passing_tile(job, task, PASS, step) * TILE_TOKENS + lane_index() % ROW_LANES * 2;
     int edges[2]; /* the first query that sees a key, or the first key that a query does not see */
     for (int half = 0; half < 2; half++) {
         int row = task.first_row + lane_row(half);
@@ -154,9 +182,10 @@ __device__ void mask_scores(float (&scores)[SCORES], const Job &job, const Task 
     }
 }
 
-__device__ inline void wait_for_outboxes(void)
+/* For all but the latest PENDING. */
+template <int PENDING = 0> __device__ void wait_for_outboxes(void)
 {
-    wait_for_tma_stores<0>();
+    wait_for_tma_stores<PENDING>();
     __syncwarp();
 }
 
@@ -170,11 +199,7 @@ __device__ void send_result(const CUtensorMap *map, const Task &task, Tile<WIDTH
     for (int i = 0; i < WIDTH / 2; i++) {
         sums[i] *= half_of(i) ? lower_factor : upper_factor;
     }
-    Fragments<WIDTH> rounded = round_to_fragments<T>(sums);
-#pragma unroll
-    for (int column = 0; column < WIDTH; column += DEPTH) {
-        store_matrices(lane_piece(outbox, column), &rounded.words[column / 4]);
-    }
+    store_fragments(outbox, round_to_fragments<T>(sums));
     fence_for_async_readers();
     __syncwarp();
     int row = uniform(warp_row());

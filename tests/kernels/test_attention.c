@@ -28,6 +28,7 @@ typedef struct Case {
     int64_t offset;    /* of every pointer */
     unsigned unwanted; /* a bit for each role whose gradient is NULL */
     bool is_graph;
+    bool forward_has_workspace;
 } Case;
 
 /* An array in the case's layout. Its gaps hold NaN, which must be neither read nor overwritten. */
@@ -135,6 +136,7 @@ static Problem problem_create(Case c)
         cudaMemcpy(p.key_lengths.device, c.key_lengths, (size_t)c.batch * sizeof(int32_t),
                    cudaMemcpyHostToDevice);
     }
+    p.args.forward_has_workspace = c.forward_has_workspace;
     p.args.key_lengths = p.key_lengths.device;
     p.args.query = p.values[QUERY].array.device;
     p.args.key = p.values[KEY].array.device;
@@ -163,7 +165,8 @@ static void enqueue_both(void *context, cudaStream_t stream)
 {
     Problem *p = context;
     size_t bytes = (size_t)p->workspace.count * sizeof(float);
-    assert_int_equal(ww_attention_forward(&p->args, NULL, 0, stream), WW_SUCCESS);
+    void *forward_workspace = p->args.forward_has_workspace ? p->workspace.device : NULL;
+    assert_int_equal(ww_attention_forward(&p->args, forward_workspace, bytes, stream), WW_SUCCESS);
     assert_int_equal(ww_attention_backward(&p->args, p->workspace.device, bytes, stream),
                      WW_SUCCESS);
 }
@@ -218,6 +221,52 @@ static void takes_each_head_size_of_the_tensor_cores(void **state)
             check_attention((Case){type, 1, 1, 131, 131, size, true, .layout = PACKED});
         }
     }
+    check_attention((Case){WW_F16, 1, 1, 131, 131, 256, true, .layout = PACKED});
+    check_attention((Case){WW_BF16, 1, 2, 20, 45, 136, .layout = HEAD_MAJOR});
+}
+
+/* Hopper goes back through these in one pass: the most queries that it takes, keys that are all
+ * padding, and so many heads that its rings go round. */
+static void takes_short_sequences(void **state)
+{
+    (void)state;
+    check_attention((Case){WW_BF16, 1, 1, 320, 100, 16});
+    check_attention((Case){WW_F16, 1, 1, 256, 256, 16, true, .layout = PACKED});
+    check_attention((Case){WW_F16, 2, 1, 70, 300, 8, true, (const int32_t[]){70, 290}});
+    check_attention((Case){WW_F16, 1, 133, 193, 20, 8});
+}
+
+static void cuts_many_keys_into_parts(void **state)
+{
+    (void)state;
+    const int32_t lengths[] = {300, 0, 1100}; /* which leave some parts empty, all, and none */
+    const Case cases[] = {
+        {WW_F16, 1, 2, 1, 1030, 64, true, .layout = HEAD_MAJOR},
+        {WW_BF16, 3, 1, 3, 1100, 8, true, lengths, .is_graph = true},
+        {WW_F32, 3, 1, 3, 1100, 4, false, lengths},
+        {WW_F16, 1, 1, 70, 1290, 8, true}, /* the first queries see nothing of the last part */
+        {WW_F16, 1, 1, 2, 1024, 5, .unwanted = 1 << KEY},
+        {WW_F16, 1, 1, 2, 1024, 8, .unwanted = 1 << QUERY},
+        {WW_F16, 1, 1, 2, 1024, 8, .magnitude = 128},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
+        Case c = cases[i];
+        c.forward_has_workspace = true;
+        check_attention(c);
+    }
+}
+
+static void leaves_the_workspace_alone_going_forward(void **state)
+{
+    (void)state;
+    Problem p = problem_create((Case){WW_F16, 1, 1, 1, 1024, 5});
+    size_t bytes = (size_t)p.workspace.count * sizeof(float);
+    assert_int_equal(ww_attention_forward(&p.args, p.workspace.device, bytes, NULL), WW_SUCCESS);
+    array_download(&p.workspace);
+    for (int64_t i = 0; i < p.workspace.count; i++) {
+        assert_true(isnan(p.workspace.host[i]));
+    }
+    problem_free(&p);
 }
 
 /* Several blocks a head, and more tiles than any pipeline has stages. */
@@ -246,6 +295,7 @@ static void takes_any_shape_at_any_alignment(void **state)
         c.layout = (Layout)random_between(0, LAYOUT_COUNT - 1);
         c.scale = trial % 4 ? 0 : 0.05f;
         c.offset = trial % 7 == 0;
+        c.forward_has_workspace = trial >= 12;
         check_attention(c);
     }
 }
@@ -286,6 +336,9 @@ static void takes_huge_logits(void **state)
         /* Scores of 10^9, whose last bit is worth more than exp can take. */
         check_attention((Case){type, 1, 1, 20, 70, 24, .magnitude = 32768, .unwanted = 3});
     }
+    /* The same in Hopper's two passes. */
+    check_attention((Case){WW_F16, 1, 1, 70, 70, 72, true, .magnitude = 128});
+    check_attention((Case){WW_F16, 1, 1, 20, 70, 72, .magnitude = 32768, .unwanted = 3});
 }
 
 static void leaves_out_the_gradients_that_are_null(void **state)
@@ -294,6 +347,7 @@ static void leaves_out_the_gradients_that_are_null(void **state)
     for (unsigned unwanted = 1; unwanted < 8; unwanted++) {
         ww_type type = unwanted == 2 || unwanted == 5 ? WW_F32 : WW_F16;
         check_attention((Case){type, 1, 1, 9, 12, unwanted % 2 ? 32 : 64, .unwanted = unwanted});
+        check_attention((Case){WW_F16, 1, 1, 9, 12, unwanted % 2 ? 72 : 136, .unwanted = unwanted});
     }
 }
 
@@ -369,6 +423,7 @@ static void takes_more_tiles_than_the_card_has_blocks(void **state)
     check_attention((Case){WW_F16, 1, 156, 385, 2, 8, true, .unwanted = 1 << QUERY});
     /* Here they take whole heads in the backward pass, and the first have no keys. */
     check_attention((Case){WW_F16, 2, 70, 3, 5, 8, false, (const int32_t[]){0, 4}});
+    check_attention((Case){WW_F16, 2, 70, 3, 5, 72, false, (const int32_t[]){0, 4}});
 }
 
 /* Each tile of keys outweighs the one before, in whichever order they are taken: a little, or by
@@ -478,6 +533,8 @@ static void names_a_bad_argument(void **state)
     assert_refused(ww_attention_backward(&args, NULL, 0, NULL), "log_sum_exp is NULL");
     args.log_sum_exp = memory;
     assert_refused(ww_attention_backward(&args, memory, 8, NULL), "workspace");
+    args.forward_has_workspace = true;
+    assert_refused(forward(args), "workspace");
     args.grad_key = memory;
     args.key_strides = (ww_attention_strides){12, 4, 0};
     assert_refused(ww_attention_backward(&args, NULL, 0, NULL), "rows of grad_key overlap");
@@ -487,6 +544,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(takes_each_head_size_of_the_tensor_cores),
+        cmocka_unit_test(takes_short_sequences),
+        cmocka_unit_test(cuts_many_keys_into_parts),
+        cmocka_unit_test(leaves_the_workspace_alone_going_forward),
         cmocka_unit_test(takes_long_sequences),
         cmocka_unit_test(takes_any_shape_at_any_alignment),
         cmocka_unit_test(takes_lengths_of_one_and_zero),

@@ -339,8 +339,10 @@ static void launch_pipelined(const Problem *problem)
 {
     size_t bytes = 0;
     ww_attention_args args = library_args(problem, &bytes);
-    check_library(attention_mma_engine()->forward(__func__, &args, NULL));
-    check_library(attention_mma_engine()->backward(__func__, &args, problem->workspace, NULL));
+    const AttentionEngine *engine = attention_mma_engine();
+    check_library(engine->forward(__func__, &args, uncut_keys(&args, false), NULL));
+    KeyParts keys = uncut_keys(&args, true);
+    check_library(engine->backward(__func__, &args, keys, problem->workspace, NULL));
 }
 
 static void launch_library(const Problem *problem)

@@ -43,9 +43,8 @@ static void forward(Pass *pass, Layer *layer)
         layer->now.saved = new_slot(pass, (size_t)softmaxes * sizeof(float));
     }
     ww_attention_args args = arguments_of(pass, layer);
-    if (is_launching(pass)) {
-        pass->status = ww_attention_forward(&args, NULL, 0, pass->stream);
-    }
+    args.forward_has_workspace = true;
+    RUN_WITH(pass, ww_attention_forward, ww_attention_workspace_bytes, &args);
 }
 
 static void backward(Pass *pass, Layer *layer)
