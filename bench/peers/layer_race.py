@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import bridge
@@ -75,6 +76,8 @@ def race_work(work: Work, is_ours_only: bool) -> Row:
     plain: dict[str, card.Step] = {"ours": call_library(work)}
     if not is_ours_only:
         plain[work.peer_name] = call_peer(work)
+        for name, peer in work.other_peers.items():
+            plain[name] = call_peer(replace(work, peer=peer))
     if work.compiles and not is_ours_only:
         plain["compiled"] = call_peer(work, is_compiled=True)
     steps = {name: card.as_graph(step) for name, step in plain.items()}

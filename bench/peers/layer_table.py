@@ -70,8 +70,11 @@ SHAPES: dict[str, list[tuple[int, ...]]] = {
         (2, 4, 64, 32),
         (5, 7, 777, 64),
         (2, 16, 8192, 128),
+        (2, 8, 2048, 256),
+        (4, 8, 1024, 60),
     ],
     "causal_attention_forward": [(16, 12, 1024, 64), (64, 6, 256, 64), (2, 16, 8192, 128)],
+    "cached_attention": [(1, 12, 8192, 64), (1, 8, 32768, 256)],
 }
 HEADINGS = ["", ">ms", ">spread", "peer", ">ms", ">spread", ">speed vs peer", ">reaches"]
 

@@ -1,7 +1,8 @@
 """The work of each layer, as the library's arguments and as PyTorch's function of the same data."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import torch
@@ -22,6 +23,7 @@ class Work:
     flops: int = 0
     compiles: bool = True  # otherwise the peer is one call to a tuned kernel each way
     peer_name: str = "eager"
+    other_peers: dict[str, Callable[..., Tensor]] = field(default_factory=dict)
     also_without_graph: bool = False
     expected: Callable[[], list[Tensor]] | None = None  # where the peer's results will not do
 
@@ -311,31 +313,68 @@ def gru(steps: int, batch: int, width: int) -> Work:
     return work
 
 
-def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-    with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
-        return functional.scaled_dot_product_attention(query, key, value, is_causal=True)
+ATTENTION_PEERS = {"cuDNN": SDPBackend.CUDNN_ATTENTION, "flash": SDPBackend.FLASH_ATTENTION}
+
+
+def attend(backend: SDPBackend, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    """A lone query is the last token, and sees every key."""
+    with sdpa_kernel(backend):
+        is_causal = query.shape == key.shape
+        return functional.scaled_dot_product_attention(query, key, value, is_causal=is_causal)
+
+
+def can_attend(backend: SDPBackend, inputs: list[Tensor], upstream: Tensor) -> bool:
+    try:
+        output = attend(backend, *inputs)
+        if output.requires_grad:
+            torch.autograd.grad(output, inputs, upstream)
+    except RuntimeError:  # PyTorch's way to say that it has no such kernel for this shape
+        return False
+    return True
+
+
+def attention(batch: int, heads: int, queries: int, keys: int, size: int, trains: bool) -> Work:
+    lengths = {"query": queries, "key": keys, "value": keys, "output": queries}
+    tensors = {name: random(batch, heads, length, size) for name, length in lengths.items()}
+    args: dict[str, Any] = dict(batch=batch, heads=heads, queries=queries, keys=keys)
+    args |= dict(head_size=size, is_causal=True, forward_has_workspace=True)
+    for name, tensor in tensors.items():
+        tensor.requires_grad_(trains)
+        strides = zip(["batch", "head", "token"], tensor.stride()[:3], strict=True)
+        args[f"{name}_strides"] = dict(strides)
+    upstream = tensors.pop("output")
+    results = {"output": blank(upstream)}
+    if trains:
+        results |= {f"grad_{name}": blank(tensor) for name, tensor in tensors.items()}
+    args |= tensors | results
+    args |= dict(grad_output=upstream, log_sum_exp=torch.empty(batch, heads, queries))
+
+    inputs = [*tensors.values()]
+    peers: dict[str, Callable[..., Tensor]] = {
+        name: partial(attend, backend)
+        for name, backend in ATTENTION_PEERS.items()
+        if can_attend(backend, inputs, upstream)
+    }
+    first = next(iter(peers))
+    calls = passes("attention")[: 2 if trains else 1]
+    work = Work(calls, args, [*results.values()], peers.pop(first), inputs, upstream)
+    work.compiles, work.peer_name, work.other_peers = False, first, peers
+    return work
 
 
 def causal_attention(batch: int, heads: int, length: int, head_size: int) -> Work:
-    names = ["query", "key", "value"]
-    *inputs, upstream = (random(batch, heads, length, head_size) for _ in range(4))
-    results = {name: blank(upstream) for name in ["output", *(f"grad_{name}" for name in names)]}
-    strides = dict(zip(["batch", "head", "token"], upstream.stride()[:3], strict=True))
-    args: dict[str, Any] = dict(zip(names, inputs, strict=True)) | results
-    args |= {f"{name}_strides": strides for name in [*names, "output"]}
-    args |= dict(batch=batch, heads=heads, queries=length, keys=length, head_size=head_size)
-    args |= dict(
-        is_causal=True, grad_output=upstream, log_sum_exp=torch.empty(batch, heads, length)
-    )
-    work = Work(passes("attention"), args, [*results.values()], attend, inputs, upstream)
-    work.flops = 7 * length * upstream.numel()  # seven products, each with half of it masked
-    work.compiles, work.peer_name = False, "cuDNN"
+    work = attention(batch, heads, length, length, head_size, trains=True)
+    work.flops = 7 * length * work.inputs[0].numel()  # seven products, each with half of it masked
     return work
 
 
 def causal_attention_forward(batch: int, heads: int, length: int, head_size: int) -> Work:
-    work = causal_attention(batch, heads, length, head_size)
-    work.calls, work.results = work.calls[:1], work.results[:1]
-    work.inputs = [tensor.detach() for tensor in work.inputs]
-    work.flops = work.flops * 2 // 7
+    work = attention(batch, heads, length, length, head_size, trains=False)
+    work.flops = 2 * length * work.inputs[0].numel()
+    return work
+
+
+def cached_attention(batch: int, heads: int, keys: int, head_size: int) -> Work:
+    work = attention(batch, heads, 1, keys, head_size, trains=False)
+    work.bytes = sum(tensor.nbytes for tensor in work.inputs)
     return work
