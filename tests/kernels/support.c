@@ -88,6 +88,14 @@ Array array_of_nan(ww_type type, int64_t count, int64_t offset)
     return array_create(type, count, offset, false);
 }
 
+Array scalar_of(float value)
+{
+    Array scalar = array_of_nan(WW_F32, 1, 0);
+    scalar.host[0] = value;
+    array_upload(&scalar);
+    return scalar;
+}
+
 void array_free(Array *array)
 {
     assert_int_equal(cudaFree(array->allocation), cudaSuccess);

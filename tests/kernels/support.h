@@ -28,6 +28,7 @@ typedef struct Array {
 /* Its values are random in [-1, 1], and exact in every type. */
 Array array_random(ww_type type, int64_t count, int64_t offset);
 Array array_of_nan(ww_type type, int64_t count, int64_t offset);
+Array scalar_of(float value);
 /* Rounds the values to the type on the host too, so that a reference sees what a kernel does. */
 void array_upload(const Array *array);
 void array_download(Array *array);
