@@ -16,6 +16,13 @@ void check_status(ww_status got, ww_status status, const char *text, const char 
     }
 }
 
+void check_near(double got, double expected, double error, const char *file, int line)
+{
+    if (!(fabs(got - expected) <= error)) {
+        fail_msg("%s:%d: %.9g is not within %g of %.9g", file, line, got, error, expected);
+    }
+}
+
 static int32_t labels[ALL];
 static char *class_names[CLASSES] = {"ant", "bee", "wasp"};
 

@@ -19,6 +19,10 @@ enum { CLASSES = 3, VOCABULARY = 11, IMAGE_SIDE = 4, CONTEXT = 6, KINDS = WW_ENC
 #define assert_status(call, status, text) check_status(call, status, text, __FILE__, __LINE__)
 void check_status(ww_status got, ww_status status, const char *text, const char *file, int line);
 
+/* Use it in place of cmocka's assert_float_equal, which lets NaN and infinity equal anything. */
+#define assert_near(got, expected, error) check_near(got, expected, error, __FILE__, __LINE__)
+void check_near(double got, double expected, double error, const char *file, int line);
+
 /* It lasts until the program ends. */
 const ww_dataset *tiny_data(ww_model_kind kind);
 

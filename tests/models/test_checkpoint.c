@@ -22,10 +22,10 @@ static void a_file_of_format_1_opens_and_resumes(void **state)
     assert_null(ww_model_class_name(model, 3));
     assert_done(ww_model_evaluate(model, tiny_data(WW_MLP), &metrics));
     assert_true(metrics.accuracy == 1);
-    assert_float_equal(metrics.loss, 0.005793, 1e-5);
+    assert_near(metrics.loss, 0.005793, 1e-5);
     assert_done(ww_model_train(model, tiny_data(WW_MLP), NULL, &result));
     assert_int_equal(result.step, 16);
-    assert_float_equal(result.held_out.loss, 0.004936, 1e-5);
+    assert_near(result.held_out.loss, 0.004936, 1e-5);
     ww_model_destroy(model);
 }
 

@@ -117,7 +117,7 @@ static void a_model_changes_all_but_its_sizes(void **state)
     assert_done(ww_model_configure(model, &config));
     assert_done(ww_model_evaluate(model, tiny_data(WW_GPT), &after));
     assert_true(after.loss != before.loss);
-    assert_float_equal(after.loss, before.loss, 1e-3);
+    assert_near(after.loss, before.loss, 1e-3);
 
     config.sequence = 2;
     assert_done(ww_model_configure(model, &config));

@@ -134,7 +134,7 @@ static void it_reports_measures_and_saves_on_the_way(void **state)
     assert_int_equal(watcher.reports, 13);
     assert_int_equal(watcher.saves, 13);
     assert_int_equal(watcher.measurements, 3);
-    assert_float_equal(result.learning_rate, 0.02f * ww_model_config(model)->final_rate, 1e-7);
+    assert_near(result.learning_rate, 0.02f * ww_model_config(model)->final_rate, 1e-7);
 
     assert_done(ww_model_train(model, tiny_data(WW_MLP), &options, &result));
     assert_true(result.step == 13 && result.has_held_out);

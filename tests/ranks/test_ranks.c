@@ -95,12 +95,12 @@ static void two_ranks_equal_one_with_twice_the_batch(void **state)
         ww_model *whole = trained_model(
             kind, kind == WW_CNN ? PLAIN "batch=4 micro_batches=2" : PLAIN "batch=4", &alone);
         assert_same_on_both_ranks(half);
-        assert_float_equal(together.loss, alone.loss, 1e-5);
+        assert_near(together.loss, alone.loss, 1e-5);
         assert_int_equal(together.held_out.labels, alone.held_out.labels);
         /* The cnn's running statistics are rank 0's, and so differ. */
         if (kind != WW_CNN) {
             assert_true(model_distance(half, whole) < 1e-5);
-            assert_float_equal(together.held_out.loss, alone.held_out.loss, 1e-5);
+            assert_near(together.held_out.loss, alone.held_out.loss, 1e-5);
         }
         ww_model_destroy(half);
         ww_model_destroy(whole);
