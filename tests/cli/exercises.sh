@@ -16,7 +16,7 @@ expect 0 cmp right.cu exercises/vector-add.cu
 expect 0 ww hint vector-add
 lacks out 'Hint 2'
 expect 0 ww hint vector-add
-has out 'Hint 2 of 2'
+has out 'Hint 2 of 3'
 
 cp right.cu 'a,b.cu'
 expect 2 ww check vector-add --file right.cu --file 'a,b.cu'
