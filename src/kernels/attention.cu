@@ -149,7 +149,7 @@ static bool has_aligned_pointers(const ww_attention_args *args, bool is_backward
 static int best_engine(const ww_attention_args *args)
 {
     int choice = args->queries && args->keys && has_aligned_rows(args) ? 0 : PLAIN;
-    while (!engines[choice]()->suits(args)) {
+    while (choice < PLAIN && !engines[choice]()->suits(args)) {
         choice++;
     }
     return choice;
@@ -179,7 +179,7 @@ size_t ww_attention_workspace_bytes(const ww_attention_args *given)
     return bytes + key_parts_bytes(&args) + (size_t)ww_max(for_best, for_plain);
 }
 
-/* `room` is NULL in a forward pass that has no workspace. */
+/* `room` is NULL in a forward pass that has no workspace, and may be if there are no queries. */
 static ww_status run_engine(const char *operation, const ww_attention_args *args, bool is_backward,
                             char *room, ww_stream stream)
 {
@@ -187,7 +187,8 @@ static ww_status run_engine(const char *operation, const ww_attention_args *args
     const AttentionEngine *engine = engines[choice]();
     KeyParts parts = cut_keys(args, is_backward, room);
     if (is_backward) {
-        WW_TRY(engine->backward(operation, args, parts, room + key_parts_bytes(args), stream));
+        char *rest = room ? room + key_parts_bytes(args) : NULL;
+        WW_TRY(engine->backward(operation, args, parts, rest, stream));
     } else {
         WW_TRY(engine->forward(operation, args, parts, stream));
     }
