@@ -196,8 +196,8 @@ ww_status launch_group(const ww_dense_args *layers, int count, GroupPlan plan, v
     if (division.split_tiles == 0) {
         return WW_SUCCESS;
     }
-    dim3 grid((unsigned)ww_ceil_div(tile_quads_for(plan.panels), ADDING_THREADS),
+    dim3 grid((unsigned)ww_ceil_div(quads_for(plan.panels), ADDED_QUADS), plan.panels,
               division.split_tiles);
-    return launch_kernel({OPERATION, grid, ADDING_THREADS, 0, stream, true}, add_group_parts, group,
-                         plan.panels);
+    return launch_kernel({OPERATION, grid, WARPGROUP_THREADS, 0, stream, true}, add_group_parts,
+                         group, plan.panels);
 }

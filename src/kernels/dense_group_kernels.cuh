@@ -9,7 +9,7 @@
 #include "kernels/matmul_wgmma_panel.cuh"
 #include "kernels/stage_ring.cuh"
 
-enum { STAGES = 4, ADDING_THREADS = 256, PARTS_IN_FLIGHT = 4 };
+enum { STAGES = 4, ADDED_QUADS = 3, PARTS_IN_FLIGHT = 4 };
 
 typedef struct Layer {
     CUtensorMap grad_output, input;
@@ -109,35 +109,60 @@ __device__ inline Tile tile_at(const Group &group, int index, int panels)
     return {layer, row * panels * PANEL_ROWS, column * input_panels(panels) * PANEL_ROWS};
 }
 
-__device__ inline void store_gradient(const Layer *layer, float *to, float sum)
-{
-    *to = layer->accumulate ? *to + sum : sum;
-}
+/* Where a thread's sums go. Its first quad is at two neighbouring inputs, and at two outputs that
+ * are 8 apart. Both sizes are multiples of 8. */
+typedef struct Outlet {
+    float *weight, *bias; /* the second is NULL if another thread stores that */
+    int64_t input_step, output_step;
+    int inputs_left, outputs_left;
+    bool accumulate;
+} Outlet;
 
-/* `thread` and `quad` say where wgmma had these sums. Both sizes are multiples of 8. */
-__device__ inline void store_quad(Tile tile, int panels, int thread, int quad, const float sums[4])
+__device__ inline Outlet outlet_of(Tile tile, int thread)
 {
     const Layer *layer = tile.layer;
     int lane = thread % WARP_LANES;
-    int input = tile.input + quad * 8 + lane % 4 * 2;
+    int input = tile.input + lane % 4 * 2;
+    int output = tile.output + thread / WARP_LANES * 16 + lane / 4;
+    int64_t input_step = layer->weight_is_transposed ? 1 : layer->outputs;
+    int64_t output_step = layer->weight_is_transposed ? layer->inputs : 1;
+    return {layer->grad_weight + input * input_step + output * output_step,
+            layer->grad_bias && input == 0 ? layer->grad_bias + output : NULL,
+            input_step,
+            output_step,
+            layer->inputs - input,
+            layer->outputs - output,
+            layer->accumulate};
+}
+
+__device__ inline void store_gradient(const Outlet &outlet, float *to, float sum)
+{
+    *to = outlet.accumulate ? *to + sum : sum;
+}
+
+__device__ inline void store_quad(const Outlet &outlet, int panels, int quad, const float sums[4])
+{
     bool is_bias = quad == quads_for(panels) - 1;
 #pragma unroll
     for (int half = 0; half < 2; half++) {
-        int output = tile.output + thread / WARP_LANES * 16 + half * 8 + lane / 4;
-        if (output >= layer->outputs) {
-            return;
+        bool has_output = half * 8 < outlet.outputs_left;
+        if (has_output && is_bias && outlet.bias) {
+            store_gradient(outlet, &outlet.bias[half * 8], sums[2 * half]);
         }
-        if (is_bias && layer->grad_bias && tile.input == 0 && lane % 4 == 0) {
-            store_gradient(layer, &layer->grad_bias[output], sums[2 * half]);
-        }
-        if (!is_bias && input < layer->inputs) {
-            int64_t output_step = layer->weight_is_transposed ? layer->inputs : 1;
-            int64_t input_step = layer->weight_is_transposed ? 1 : layer->outputs;
-            float *to = layer->grad_weight + output * output_step + input * input_step;
-            store_gradient(layer, to, sums[2 * half]);
-            store_gradient(layer, to + input_step, sums[2 * half + 1]);
+        if (has_output && !is_bias && quad * 8 < outlet.inputs_left) {
+            float *to = outlet.weight + 8 * (quad * outlet.input_step + half * outlet.output_step);
+            store_gradient(outlet, to, sums[2 * half]);
+            store_gradient(outlet, to + outlet.input_step, sums[2 * half + 1]);
         }
     }
+}
+
+/* A piece holds the first quad of every thread, then the second, and so on. */
+__device__ inline float4 *quad_of_piece(const Group &group, int panels, int piece, int quad,
+                                        int thread)
+{
+    return &group.part_sums[(piece * quads_for(panels) + quad) * panels * WARPGROUP_THREADS +
+                            thread];
 }
 
 template <int PANELS> struct Ring {
@@ -239,54 +264,61 @@ __global__ void __launch_bounds__(PANELS *WARPGROUP_THREADS + WARP_LANES, 1)
     }
     float sums[4 * quads_for(PANELS)];
     multiply_slabs<FORMAT>(ring, warpgroup, stint.slabs, sums);
+    /* Two loops, so that neither has to fetch the other's instructions. */
+    if (piece >= 0) {
+#pragma unroll
+        for (int quad = 0; quad < quads_for(PANELS); quad++) {
+            const float *own = &sums[4 * quad];
+            *quad_of_piece(group, PANELS, piece, quad, thread) = {own[0], own[1], own[2], own[3]};
+        }
+        return;
+    }
+    Outlet outlet = outlet_of(tile, thread);
 #pragma unroll
     for (int quad = 0; quad < quads_for(PANELS); quad++) {
-        const float *own = &sums[4 * quad];
-        if (piece < 0) {
-            store_quad(tile, PANELS, thread, quad, own);
-        } else {
-            float4 *part = group.part_sums + (int64_t)piece * tile_quads_for(PANELS);
-            part[quad * PANELS * WARPGROUP_THREADS + thread] =
-                make_float4(own[0], own[1], own[2], own[3]);
-        }
+        store_quad(outlet, PANELS, quad, &sums[4 * quad]);
     }
 #endif
 }
 
-/* A thread adds up one quad of the split tile blockIdx.y, in an order that never changes. */
-static __global__ void __launch_bounds__(ADDING_THREADS, 8)
+/* A block adds up a few quads of one warpgroup's, in an order that never changes. blockIdx is those
+ * quads, the warpgroup, and the split tile. */
+static __global__ void __launch_bounds__(WARPGROUP_THREADS, 6)
     add_group_parts(const __grid_constant__ Group group, int panels)
 {
     Division division = group.division;
-    int index = (int)(blockIdx.x * ADDING_THREADS + threadIdx.x);
-    int split_tile = (int)blockIdx.y;
+    int first_quad = (int)blockIdx.x * ADDED_QUADS;
+    int thread = (int)(blockIdx.y * WARPGROUP_THREADS + threadIdx.x);
+    int split_tile = (int)blockIdx.z;
     int parts = division.parts + (is_cut(division, split_tile) ? division.cuts - 1 : 0);
+    Outlet outlet = outlet_of(tile_at(group, division.whole_tiles + split_tile, panels), thread);
     wait_for_previous_kernel();
     allow_next_kernel();
-    if (index >= tile_quads_for(panels)) {
-        return;
-    }
-    float sums[4] = {};
+    float sums[ADDED_QUADS][4] = {};
 #pragma unroll 1
     for (int first = 0; first < parts; first += PARTS_IN_FLIGHT) {
-        float4 quads[PARTS_IN_FLIGHT] = {};
+        float4 loaded[PARTS_IN_FLIGHT][ADDED_QUADS] = {};
 #pragma unroll
         for (int i = 0; i < PARTS_IN_FLIGHT; i++) {
-            if (first + i < parts) {
-                quads[i] = group.part_sums[piece_of(division, split_tile, first + i) *
-                                               tile_quads_for(panels) +
-                                           index];
+            int piece = piece_of(division, split_tile, first + i);
+            for (int q = 0; q < ADDED_QUADS; q++) {
+                if (first + i < parts && first_quad + q < quads_for(panels)) {
+                    loaded[i][q] = *quad_of_piece(group, panels, piece, first_quad + q, thread);
+                }
             }
         }
 #pragma unroll
         for (int i = 0; i < PARTS_IN_FLIGHT; i++) {
-            sums[0] += quads[i].x;
-            sums[1] += quads[i].y;
-            sums[2] += quads[i].z;
-            sums[3] += quads[i].w;
+            for (int q = 0; q < ADDED_QUADS; q++) {
+                sums[q][0] += loaded[i][q].x;
+                sums[q][1] += loaded[i][q].y;
+                sums[q][2] += loaded[i][q].z;
+                sums[q][3] += loaded[i][q].w;
+            }
         }
     }
-    int threads = panels * WARPGROUP_THREADS;
-    Tile tile = tile_at(group, division.whole_tiles + split_tile, panels);
-    store_quad(tile, panels, index % threads, index / threads, sums);
+#pragma unroll
+    for (int q = 0; q < ADDED_QUADS && first_quad + q < quads_for(panels); q++) {
+        store_quad(outlet, panels, first_quad + q, sums[q]);
+    }
 }

@@ -69,6 +69,22 @@ static void a_deferred_update_changes_no_bit(void **state)
     }
 }
 
+/* other_ways_give_the_same_step shows that it does no harm, since micro-batches take no loan. */
+static void activations_lie_in_the_unused_gradient(void **state)
+{
+    (void)state;
+    ww_model *model = tiny_model(WW_GPT, "");
+    Pass *pass = NULL;
+    assert_done(pass_create(model, PASS_TRAINING, model->config.batch, CONTEXT, &pass));
+    size_t on_loan = 0;
+    for (int i = 0; i < pass->arena.count; i++) {
+        on_loan += pass->arena.slots[i].is_on_loan ? pass->arena.slots[i].bytes : 0;
+    }
+    assert_true(on_loan > 0);
+    pass_destroy(pass);
+    ww_model_destroy(model);
+}
+
 static void other_ways_give_the_same_step(void **state)
 {
     (void)state;
@@ -216,6 +232,7 @@ int main(void)
         cmocka_unit_test(each_model_learns),
         cmocka_unit_test(graphs_and_streams_change_no_bit),
         cmocka_unit_test(a_deferred_update_changes_no_bit),
+        cmocka_unit_test(activations_lie_in_the_unused_gradient),
         cmocka_unit_test(other_ways_give_the_same_step),
         cmocka_unit_test(a_resumed_run_equals_an_unbroken_one),
         cmocka_unit_test(it_reports_measures_and_saves_on_the_way),
