@@ -33,6 +33,12 @@ ww_status check_chain(const char *operation, const ww_between_attentions_args *a
     return check_output_size(operation, &args->wide);
 }
 
+/* On an H100 the kernel is ahead of the plain calls from there on, even with a small last wave. */
+static bool has_enough_strips(int64_t rows)
+{
+    return 8 * strips_for(rows) >= 3 * ww_current_device().multiprocessors;
+}
+
 bool ww_between_attentions_forward_is_fused(const ww_between_attentions_args *args)
 {
     if (check_chain(__func__, args) != WW_SUCCESS) {
@@ -43,7 +49,8 @@ bool ww_between_attentions_forward_is_fused(const ww_between_attentions_args *ar
     return suits_strips(projection) && suits_strips(&args->wide) && suits_strips(&args->narrow) &&
            next_suits && !projection->activation && args->wide.activation == WW_GELU &&
            !args->narrow.activation && projection->inputs == projection->outputs &&
-           is_chain_width(projection->outputs) && fills_hopper(strips_for(projection->rows));
+           is_chain_width(projection->outputs) && has_enough_strips(projection->rows) &&
+           has_wgmma();
 }
 
 static bool is_vector_or_null(const void *pointer)

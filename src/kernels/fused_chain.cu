@@ -22,220 +22,197 @@ typedef struct ChainJob {
 template <int PANELS> struct ChainShared {
     Panel strip[PANELS][GROUPS];
     WeightRing ring;
-    NormParameters<PANELS> parameters[2];
     Mbarrier has_come[STRIP_WARPS][PANELS];
 };
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
-/* Lane l gets columns 2 l and 2 l + 1 of a tall band. */
-__device__ inline uint32_t load_band_bias(const uint32_t *bias, int band, int columns)
-{
-    int pair = band * WARP_LANES + (int)threadIdx.x % WARP_LANES;
-    return bias && 2 * pair < columns ? bias[pair] : 0;
-}
-
 /* Sums that start from the bias need no addition later. */
 __device__ inline void start_from_bias(float (&sums)[CHUNK_SUMS], uint32_t bias)
 {
 #pragma unroll
-    for (int i = 0; i < CHUNK_SUMS; i += 4) {
-        uint32_t word = __shfl_sync(0xffffffff, bias, i + (int)threadIdx.x % QUAD_LANES);
-        widen_word<__nv_bfloat16>(word, &sums[i]);
-        widen_word<__nv_bfloat16>(word, &sums[i + 2]);
+    for (int patch = 0; patch < CHUNK_PATCHES; patch++) {
+        spread_pairs(bias, patch, &sums[patch * PATCH_SUMS]);
     }
     pin_registers(sums);
+}
+
+/* Twice GELU takes an instruction less. So the narrow layer's sums are twice what they should be,
+ * and are halved at the end, which is exact. */
+__device__ inline void double_gelu(const float *hidden, PatchWords words)
+{
+    float values[PATCH_SUMS];
+#pragma unroll
+    for (int i = 0; i < PATCH_SUMS; i++) {
+        float x = hidden[i];
+        values[i] = x + x * quick_tanh(x * (GELU_LINEAR / 2 + GELU_CUBIC / 2 * (x * x)));
+    }
+    narrow_patch(values, words);
 }
 
 template <int PANELS> struct ChainWarp {
     static constexpr int STAGE_STEPS = STAGE_PANELS * SLAB_STEPS;
     const ChainJob &job;
-    ChainShared<PANELS> *shared;
     WeightStream<PANELS> stream;
     ChainRows<PANELS> rows;
 
-    __device__ void pin_sums()
+    /* The first STEPS of a flat band's four steps of k. */
+    template <int STEPS> __device__ void start_flat_band(const PatchWords a[STEPS])
     {
+        stream.start_band([&](int part, const Panel *b) {
 #pragma unroll
-        for (auto &part : rows.sums) {
-            pin_registers(part);
-        }
-    }
-
-    __device__ void add_flat_band(const PatchWords a[SLAB_STEPS])
-    {
-        stream.multiply_band([&](int part, const Panel *b) {
-#pragma unroll
-            for (int step = 0; step < SLAB_STEPS; step++) {
+            for (int step = 0; step < STEPS; step++) {
                 wgmma_from_registers<FORMAT_BF16, false>(rows.sums[part], a[step],
                                                          step_descriptor<false>(b, step), true);
             }
         });
-        pin_sums();
     }
 
     /* As each chunk of the input goes to registers, the residual's is fetched in its place. */
     __device__ void project()
     {
-        const float zeros[PATCH_SUMS] = {};
-#pragma unroll
-        for (int patch = 0; patch < rows.PATCHES; patch++) {
-            rows.start_sums(shared->parameters[0], patch, zeros);
-        }
-        pin_sums();
 #pragma unroll 1
         for (int c = 0; c < PANELS; c++) {
             PatchWords a[CHUNK_PATCHES];
             mbarrier_wait(&rows.has_come[c], 0);
-#pragma unroll
-            for (int patch = 0; patch < CHUNK_PATCHES; patch++) {
-                load_matrices<false>(a[patch], place_in_patch(rows.chunk(c), patch));
-            }
+            rows.read_chunk(c, a);
             fence_for_async_readers();
             __syncwarp();
             rows.fetch(&job.residual, c);
-            add_flat_band(a);
+            start_flat_band<SLAB_STEPS>(a);
+            stream.end_band();
+            rows.pin_sums();
+        }
+#pragma unroll
+        for (int c = 0; c < PANELS; c++) {
+            mbarrier_wait(&rows.has_come[c], 1);
+            rows.add_chunk(c, BF16_ONE);
         }
     }
 
-    /* Leaves Y1 in the strip, and in the sums X1 with the narrow layer's bias. */
-    __device__ void normalise_into_strip()
+    __device__ void multiply_wide(float (&hidden)[CHUNK_SUMS])
     {
-        const ChainNorm &norm = job.norms[0];
-        RowMoments moments = {};
+        int group = rows.warp / WARPGROUP_WARPS;
+        stream.start_band([&](int part, const Panel *b) {
 #pragma unroll
-        for (int c = 0; c < PANELS; c++) {
-            rows.add_residual(c);
-            rows.send_sums(norm, c, &moments);
-        }
-        float2 lines[2];
-        rows.find_statistics(norm, moments, lines);
-#pragma unroll
-        for (int c = 0; c < PANELS; c++) {
-            PatchWords patches[CHUNK_PATCHES];
-#pragma unroll
-            for (int patch = 0; patch < CHUNK_PATCHES; patch++) {
-                float values[PATCH_SUMS];
-                read_patch(rows.chunk(c), patch, values);
-                rows.normalise(shared->parameters[0], lines, c * CHUNK_PATCHES + patch, values,
-                               patches[patch]);
-                rows.start_sums(shared->parameters[1], c * CHUNK_PATCHES + patch, values);
+            for (int i = 0; i < STAGE_STEPS; i++) {
+                const Panel *a = &rows.strip[part * STAGE_PANELS + i / SLAB_STEPS][group];
+                wgmma<FORMAT_BF16, true, false>(hidden, step_descriptor<true>(a, i % SLAB_STEPS),
+                                                step_descriptor<false>(b, i), true);
             }
-            rows.write_chunk(c, patches);
-            rows.send_if(norm.keeps_output, &norm.output, c);
+        });
+        stream.end_band();
+        pin_registers(hidden);
+    }
+
+    /* A band's GELU takes a little longer than the other warpgroup's product. So its last patch
+     * waits until this one's own product has started. */
+    __device__ void multiply_narrow(float (&hidden)[CHUNK_SUMS])
+    {
+        const int last = CHUNK_PATCHES - 1;
+        PatchWords a[CHUNK_PATCHES];
+#pragma unroll
+        for (int patch = 0; patch < last; patch++) {
+            double_gelu(&hidden[patch * PATCH_SUMS], a[patch]);
         }
-        fence_for_async_readers();
-        pin_sums();
+        start_flat_band<last>(a);
+        float (&rest)[PATCH_SUMS] = *(float (*)[PATCH_SUMS])(hidden + last * PATCH_SUMS);
+        pin_registers(rest);
+        double_gelu(rest, a[last]);
+        wgmma_fence();
+#pragma unroll
+        for (int part = 0; part < stream.BAND_STAGES; part++) {
+            uint64_t b = step_descriptor<false>(stream.stage(part), last);
+            wgmma_from_registers<FORMAT_BF16, false>(rows.sums[part], a[last], b, true);
+        }
+        wgmma_commit();
+        stream.end_band();
+        rows.pin_sums();
     }
 
     __device__ void feed_forward()
     {
-        uint32_t bias = load_band_bias(job.wide_bias, 0, job.hidden);
+        uint32_t bias = load_pair(job.wide_bias, 0, job.hidden);
 #pragma unroll 1
         for (int band = 0; band < job.weights.bands[WIDE]; band++) {
             float hidden[CHUNK_SUMS];
             start_from_bias(hidden, bias);
-            bias = load_band_bias(job.wide_bias, band + 1, job.hidden);
-            stream.multiply_band([&](int part, const Panel *b) {
-#pragma unroll
-                for (int i = 0; i < STAGE_STEPS; i++) {
-                    int panel = i / SLAB_STEPS;
-                    const Panel *a =
-                        &rows.strip[part * STAGE_PANELS + panel][rows.warp / WARPGROUP_WARPS];
-                    wgmma<FORMAT_BF16, true, false>(hidden,
-                                                    step_descriptor<true>(a, i % SLAB_STEPS),
-                                                    step_descriptor<false>(b, i), true);
-                }
-            });
-            pin_registers(hidden);
-            PatchWords a[CHUNK_PATCHES];
-#pragma unroll
-            for (int i = 0; i < CHUNK_SUMS; i++) {
-                hidden[i] = activate<true>(WW_GELU, hidden[i]);
-            }
-#pragma unroll
-            for (int patch = 0; patch < CHUNK_PATCHES; patch++) {
-                narrow_patch(&hidden[patch * PATCH_SUMS], a[patch]);
-            }
-            add_flat_band(a);
+            bias = load_pair(job.wide_bias, band + 1, job.hidden);
+            multiply_wide(hidden);
+            multiply_narrow(hidden);
         }
     }
 
-    /* Y2 stays in registers, which leaves the strip free for results on their way out. */
-    __device__ void normalise_into_registers(PatchWords *patches)
+    __device__ void send_band(int band, const float (&sums)[CHUNK_SUMS]) const
     {
-        const ChainNorm &norm = job.norms[1];
-        RowMoments moments = {};
-        wait_for_sent_chunks<0>();
+        PatchWords patches[CHUNK_PATCHES];
+#pragma unroll
+        for (int patch = 0; patch < CHUNK_PATCHES; patch++) {
+            narrow_patch(&sums[patch * PATCH_SUMS], patches[patch]);
+        }
+        rows.wait_for_oldest_chunk();
+        rows.write_chunk(band % PANELS, patches);
+        send_chunk_to(&job.output, rows.first_row(), band * CHUNK_COLUMNS,
+                      rows.chunk(band % PANELS));
+    }
+
+    /* Y2 goes to registers, which leaves the strip free for results on their way out. */
+    __device__ void multiply_next()
+    {
+        PatchWords a[ChainRows<PANELS>::PATCHES];
+        uint32_t bias = load_pair(job.next_bias, 0, job.outputs);
 #pragma unroll
         for (int c = 0; c < PANELS; c++) {
-            rows.send_sums(norm, c, &moments);
+            rows.read_chunk(c, &a[c * CHUNK_PATCHES]);
         }
-        float2 lines[2];
-        rows.find_statistics(norm, moments, lines);
-#pragma unroll
-        for (int patch = 0; patch < rows.PATCHES; patch++) {
-            float values[PATCH_SUMS];
-            read_patch(rows.chunk(patch / CHUNK_PATCHES), patch % CHUNK_PATCHES, values);
-            rows.normalise(shared->parameters[1], lines, patch, values, patches[patch]);
-        }
-        if (norm.keeps_output) {
-#pragma unroll
-            for (int c = 0; c < PANELS; c++) {
-                rows.write_chunk(c, &patches[c * CHUNK_PATCHES]);
-                send_chunk_to(&norm.output, rows.first_row(), c * CHUNK_COLUMNS, rows.chunk(c));
-            }
-        }
-    }
-
-    __device__ void multiply_next(const PatchWords *a)
-    {
-        uint32_t bias = load_band_bias(job.next_bias, 0, job.outputs);
 #pragma unroll 1
         for (int band = 0; band < job.weights.bands[NEXT]; band++) {
             float sums[CHUNK_SUMS];
             start_from_bias(sums, bias);
-            bias = load_band_bias(job.next_bias, band + 1, job.outputs);
-            stream.multiply_band([&](int part, const Panel *b) {
+            bias = load_pair(job.next_bias, band + 1, job.outputs);
+            stream.start_band([&](int part, const Panel *b) {
 #pragma unroll
                 for (int i = 0; i < STAGE_STEPS; i++) {
                     wgmma_from_registers<FORMAT_BF16, false>(sums, a[part * STAGE_STEPS + i],
                                                              step_descriptor<false>(b, i), true);
                 }
             });
+            stream.end_band();
             pin_registers(sums);
-            PatchWords patches[CHUNK_PATCHES];
-#pragma unroll
-            for (int patch = 0; patch < CHUNK_PATCHES; patch++) {
-                narrow_patch(&sums[patch * PATCH_SUMS], patches[patch]);
-            }
-            rows.write_chunk(band % PANELS, patches);
-            send_chunk_to(&job.output, rows.first_row(), band * CHUNK_COLUMNS,
-                          rows.chunk(band % PANELS));
+            send_band(band, sums);
         }
     }
 
-    __device__ void run()
+    __device__ void start()
     {
         rows.fetch(&job.input, 0);
         stream.start();
+        stream.prefetch(PROJECTION);
 #pragma unroll 1
         for (int c = 1; c < PANELS; c++) {
             rows.fetch(&job.input, c);
         }
-        stream.prefetch(PROJECTION);
-        shared->parameters[0].load(job.norms[0]);
-        shared->parameters[1].load(job.norms[1]);
-        __syncthreads();
-        project();
-        stream.prefetch(WIDE);
-        stream.prefetch(NARROW);
-        normalise_into_strip();
-        feed_forward();
-        stream.prefetch(NEXT);
-        PatchWords normalised[ChainRows<PANELS>::PATCHES];
-        normalise_into_registers(normalised);
-        multiply_next(normalised);
+        rows.pin_sums();
+    }
+
+    /* A loop of two turns, so that both norms are the same instructions. */
+    __device__ void run()
+    {
+        start();
+#pragma unroll 1
+        for (int half = 0; half < 2; half++) {
+            RowVector<PANELS> dense_bias(job.norms[half].dense_bias);
+            if (half == 0) {
+                project();
+                stream.prefetch(WIDE);
+                stream.prefetch(NARROW);
+            } else {
+                feed_forward();
+                stream.prefetch(NEXT);
+            }
+            rows.normalise(job.norms[half], half == 0 ? 1.0f : 0.5f, dense_bias);
+        }
+        multiply_next();
         stream.finish();
         wait_for_sent_chunks<0>();
     }
@@ -269,7 +246,6 @@ __global__ void __launch_bounds__(STRIP_THREADS, 1)
     int warp = warp_of_block();
     set_up_chain(job, shared);
     ChainWarp<PANELS> own = {job,
-                             shared,
                              {job.weights, &shared->ring, warp},
                              {shared->strip, shared->has_come[warp], warp, job.rows}};
     own.run();
@@ -297,7 +273,8 @@ static ww_status describe_weights(const ww_between_attentions_args *args, ChainW
         const ww_dense_args *layer = layers[i];
         weights->data[i] = (const char *)layer->weight;
         weights->bands[i] = (int)ww_ceil_div(i % 2 ? layer->outputs : layer->inputs, PANEL_ROWS);
-        weights->lines[i] = (int)(layer->inputs * layer->outputs * sizeof(uint16_t) / LINE_BYTES);
+        weights->cache_lines[i] =
+            (int)(layer->inputs * layer->outputs * sizeof(uint16_t) / LINE_BYTES);
         weights->stages +=
             weights->bands[i] * (unsigned)args->wide.inputs / (STAGE_PANELS * PANEL_ROWS);
         WW_TRY(map_matrix(layer->weight, layer->inputs, layer->outputs, PANEL_ROWS,

@@ -1,5 +1,9 @@
-/* What a warp of fused_chain.cu does to its 16 rows between the products. It has their sums
- * in registers, and a chunk of shared memory for each 64 columns, which TMA fills and empties. */
+/* What a warp of fused_chain.cu does to its 16 rows between the products. It has their sums in
+ * registers, and a chunk of shared memory for each 64 columns, which TMA fills and empties.
+ *
+ * Within a model's step, a kernel's instructions are no longer in any cache when it starts.
+ * Unrolled in full, a norm took three times as long there as in a benchmark. So only what names the
+ * sums' registers is unrolled. */
 #pragma once
 
 #include "kernels/strip.cuh"
@@ -13,27 +17,11 @@ typedef struct ChainNorm {
     bool keeps_sum, keeps_output;
 } ChainNorm;
 
-template <int PANELS> struct NormParameters {
-    static constexpr int PAIRS = PANELS * PANEL_ROWS / 2;
-    float4 affine[PAIRS]; /* two columns' weights, and their biases */
-    float2 dense_bias[PAIRS];
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
-    __device__ void load(const ChainNorm &norm)
-    {
-        static_assert(PAIRS <= STRIP_THREADS, "a thread takes one pair");
-        unsigned pair = threadIdx.x;
-        if (pair < PAIRS) {
-            float values[6];
-            widen_word<__nv_bfloat16>(norm.weight[pair], &values[0]);
-            widen_word<__nv_bfloat16>(norm.bias[pair], &values[2]);
-            widen_word<__nv_bfloat16>(norm.dense_bias ? norm.dense_bias[pair] : 0, &values[4]);
-            affine[pair] = make_float4(values[0], values[1], values[2], values[3]);
-            dense_bias[pair] = make_float2(values[4], values[5]);
-        }
-    }
-};
+enum { BF16_ONE = 0x3f80, BF16_TWO = 0x4000 };
 
-/* A patch in bf16, as stmatrix takes it, and as wgmma takes 16 of k from registers. */
+/* A patch in bf16: as ldmatrix gives it, and as the tensor cores take 16 of k from registers. */
 typedef unsigned PatchWords[PATCH_SUMS / 2];
 
 __device__ inline void narrow_patch(const float values[PATCH_SUMS], PatchWords words)
@@ -41,48 +29,61 @@ __device__ inline void narrow_patch(const float values[PATCH_SUMS], PatchWords w
 #pragma unroll
     for (int i = 0; i < PATCH_SUMS / 2; i++) {
         words[i] = narrow_to_word<__nv_bfloat16>(&values[2 * i]);
-        asm volatile("" : "+r"(words[i]) : : "memory"); /* now, and not between two wgmmas */
     }
 }
 
-/* Of the lane's two rows, in one pass. Distances are taken from the mean of a row's first patch,
- * which is near enough to the whole row's for the variance to lose few digits. */
-struct RowMoments {
-    float guesses[2], sums[4], squares[4];
+/* A chunk's worth of a bias or a norm's weight. Lane l gets columns 2 l and 2 l + 1. */
+__device__ inline uint32_t load_pair(const uint32_t *vector, int chunk, int columns)
+{
+    int pair = chunk * WARP_LANES + (int)(threadIdx.x % WARP_LANES);
+    return vector && 2 * pair < columns ? vector[pair] : 0;
+}
 
-    __device__ void start(const float values[PATCH_SUMS])
+/* From those, the value for each of the lane's sums in a patch. The shuffle's mask of 3 makes each
+ * lane keep the two low bits of its own number, which saves a register for each source. */
+__device__ inline void spread_pairs(uint32_t pair, int patch, float values[PATCH_SUMS])
+{
+#pragma unroll
+    for (int i = 0; i < PATCH_SUMS; i += 4) {
+        uint32_t word;
+        asm volatile("shfl.sync.idx.b32 %0, %1, %2, 0x31f, 0xffffffff;"
+                     : "=r"(word)
+                     : "r"(pair), "r"(patch * PATCH_SUMS + i));
+        widen_word<__nv_bfloat16>(word, &values[i]);
+        widen_word<__nv_bfloat16>(word, &values[i + 2]);
+    }
+}
+
+/* A whole row's worth, loaded well ahead of its use. */
+template <int PANELS> struct RowVector {
+    uint32_t pairs[PANELS];
+
+    __device__ explicit RowVector(const uint32_t *vector)
     {
 #pragma unroll
-        for (int half = 0; half < 2; half++) {
-            const float *own = &values[2 * half];
-            guesses[half] = quad_sum(own[0] + own[1] + own[4] + own[5]) * (1.0f / PATCH_COLUMNS);
+        for (int c = 0; c < PANELS; c++) {
+            pairs[c] = load_pair(vector, c, PANELS * CHUNK_COLUMNS);
         }
     }
 
-    __device__ void add(const float values[PATCH_SUMS])
+    /* A rolled loop cannot index registers, so they move up. */
+    __device__ uint32_t take_first()
     {
+        uint32_t first = pairs[0];
 #pragma unroll
-        for (int i = 0; i < PATCH_SUMS; i++) {
-            float distance = values[i] - guesses[row_of_sum(i)];
-            sums[i % 4] += distance;
-            squares[i % 4] += distance * distance;
+        for (int c = 1; c < PANELS; c++) {
+            pairs[c - 1] = pairs[c];
         }
-    }
-
-    __device__ float2 mean_and_variance(int half, int columns) const
-    {
-        float share = 1.0f / (float)columns;
-        float shift = quad_sum(sums[2 * half] + sums[2 * half + 1]) * share;
-        float square = quad_sum(squares[2 * half] + squares[2 * half + 1]) * share;
-        return make_float2(guesses[half] + shift, square - shift * shift);
+        return first;
     }
 };
-
-#ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
 template <int PANELS> struct ChainRows {
     static constexpr int COLUMNS = PANELS * PANEL_ROWS, PATCHES = COLUMNS / PATCH_COLUMNS;
     static constexpr int PART_PATCHES = 2 * CHUNK_PATCHES;
+    /* A norm lasts as long as its input takes to leave. So half of that is sent as it is written:
+     * all of it would fill TMA's queue, and hold the warp up. */
+    static constexpr int EARLY_CHUNKS = PANELS / 2;
     Panel (*strip)[GROUPS];
     Mbarrier *has_come; /* one for each chunk */
     int warp, rows;
@@ -103,13 +104,15 @@ template <int PANELS> struct ChainRows {
         return &sums[patch / PART_PATCHES][patch % PART_PATCHES * PATCH_SUMS];
     }
 
-    /* Which pair of columns the lane's sum i of a patch is in. */
-    __device__ static int pair_of(int patch, int i)
+    __device__ void pin_sums()
     {
-        return patch * 8 + i / 4 * 4 + (int)(threadIdx.x % QUAD_LANES);
+#pragma unroll
+        for (auto &part : sums) {
+            pin_registers(part);
+        }
     }
 
-    __device__ void fetch(const CUtensorMap *map, int c)
+    __device__ void fetch(const CUtensorMap *map, int c) const
     {
         if (is_elected()) {
             mbarrier_arrive_expecting(&has_come[c], CHUNK_CELLS * sizeof(uint16_t));
@@ -118,13 +121,29 @@ template <int PANELS> struct ChainRows {
         }
     }
 
-    /* The chunks are sent round and round, so this is the wait before writing to any of them. */
+    __device__ void read_chunk(int c, PatchWords patches[CHUNK_PATCHES]) const
+    {
+#pragma unroll
+        for (int patch = 0; patch < CHUNK_PATCHES; patch++) {
+            load_matrices<false>(patches[patch], place_in_patch(chunk(c), patch));
+        }
+    }
+
+    __device__ void write_chunk(int c, const PatchWords patches[CHUNK_PATCHES]) const
+    {
+#pragma unroll
+        for (int patch = 0; patch < CHUNK_PATCHES; patch++) {
+            store_matrices(place_in_patch(chunk(c), patch), patches[patch]);
+        }
+    }
+
+    /* The chunks are sent round and round, so this is the wait before writing to the next. */
     __device__ void wait_for_oldest_chunk() const
     {
         wait_for_sent_chunks<PANELS - 1>();
     }
 
-    /* A chunk that stays still counts for that wait. */
+    /* A chunk that stays is an empty group of stores, and so counts in that wait. */
     __device__ void send_if(bool is_kept, const CUtensorMap *map, int c) const
     {
         if (is_kept) {
@@ -134,83 +153,133 @@ template <int PANELS> struct ChainRows {
         }
     }
 
-    __device__ void start_sums(const NormParameters<PANELS> &parameters, int patch,
-                               const float from[PATCH_SUMS])
+    /* Adds a multiple of a chunk to its sums. Multiplying by a diagonal matrix takes two
+     * instructions a patch, where widening and adding take sixteen. */
+    __device__ void add_chunk(int c, unsigned factor)
     {
+        unsigned lane = threadIdx.x % WARP_LANES;
+        unsigned column = lane / QUAD_LANES;
+        unsigned diagonal = lane % QUAD_LANES == column / 2 ? factor << column % 2 * 16 : 0;
+        const unsigned left[] = {diagonal, 0};
+        const unsigned right[] = {0, diagonal};
+        PatchWords patches[CHUNK_PATCHES];
+        read_chunk(c, patches);
 #pragma unroll
-        for (int i = 0; i < PATCH_SUMS; i++) {
-            float2 bias = parameters.dense_bias[pair_of(patch, i)];
-            patch_sums(patch)[i] = from[i] + (i % 2 ? bias.y : bias.x);
+        for (int patch = 0; patch < CHUNK_PATCHES; patch++) {
+            float *own = patch_sums(c * CHUNK_PATCHES + patch);
+            multiply_add<FORMAT_BF16>(&own[0], patches[patch], left);
+            multiply_add<FORMAT_BF16>(&own[4], patches[patch], right);
         }
     }
 
-    __device__ void add_residual(int c)
+    /* Moves scale x sums + bias to the chunks, and gives the means of the lane's two rows as they
+     * were rounded. Those come from a product with a matrix of ones. */
+    __device__ float2 empty_sums(const ChainNorm &norm, float scale, RowVector<PANELS> bias)
     {
-        mbarrier_wait(&has_come[c], 1);
+        const unsigned ones[] = {BF16_ONE * 0x10001, BF16_ONE * 0x10001};
+        float totals[4] = {};
+        wait_for_sent_chunks<0>();
+#pragma unroll
+        for (int c = 0; c < PANELS; c++) {
+#pragma unroll
+            for (int patch = 0; patch < CHUNK_PATCHES; patch++) {
+                float *own = patch_sums(c * CHUNK_PATCHES + patch);
+                float values[PATCH_SUMS];
+                spread_pairs(bias.pairs[c], patch, values);
+                for (int i = 0; i < PATCH_SUMS; i++) {
+                    values[i] += scale * own[i];
+                    own[i] = 0;
+                }
+                PatchWords words;
+                narrow_patch(values, words);
+                store_matrices(place_in_patch(chunk(c), patch), words);
+                multiply_add<FORMAT_BF16>(totals, words, ones);
+            }
+            if (c < EARLY_CHUNKS) {
+                send_if(norm.keeps_sum, &norm.sum, c);
+            }
+        }
+        __syncwarp();
+        return make_float2(totals[0] * (1.0f / COLUMNS), totals[2] * (1.0f / COLUMNS));
+    }
+
+    __device__ float2 find_variances(const ChainNorm &norm, float2 means) const
+    {
+        float squares[4] = {};
+#pragma unroll 1
+        for (int c = 0; c < PANELS; c++) {
+            if (EARLY_CHUNKS + c < PANELS) {
+                send_if(norm.keeps_sum, &norm.sum, EARLY_CHUNKS + c);
+            }
+#pragma unroll
+            for (int patch = 0; patch < CHUNK_PATCHES; patch++) {
+                float values[PATCH_SUMS];
+                read_patch(chunk(c), patch, values);
+                for (int i = 0; i < PATCH_SUMS; i++) {
+                    float distance = values[i] - (row_of_sum(i) ? means.y : means.x);
+                    squares[i % 4] += distance * distance;
+                }
+            }
+        }
+        return make_float2(quad_sum(squares[0] + squares[1]) * (1.0f / COLUMNS),
+                           quad_sum(squares[2] + squares[3]) * (1.0f / COLUMNS));
+    }
+
+    /* Stores the statistics of one of the lane's rows. Gives its scale, and what to add after it.
+     */
+    __device__ float2 line_of_row(const ChainNorm &norm, int half, float mean, float variance) const
+    {
+        float scale = rsqrtf(variance + norm.epsilon);
+        int row = first_row() + half * 8 + (int)(threadIdx.x % WARP_LANES / QUAD_LANES);
+        if (norm.statistics && row < rows && threadIdx.x % QUAD_LANES == 0) {
+            norm.statistics[row] = make_float2(mean, scale);
+        }
+        return make_float2(scale, -mean * scale);
+    }
+
+    __device__ void normalise_chunk(int c, const float2 lines[2], uint32_t weight,
+                                    uint32_t bias) const
+    {
+        PatchWords patches[CHUNK_PATCHES];
 #pragma unroll
         for (int patch = 0; patch < CHUNK_PATCHES; patch++) {
-            float residual[PATCH_SUMS];
-            read_patch(chunk(c), patch, residual);
+            float inputs[PATCH_SUMS];
+            float weights[PATCH_SUMS];
+            float values[PATCH_SUMS];
+            read_patch(chunk(c), patch, inputs);
+            spread_pairs(weight, patch, weights);
+            spread_pairs(bias, patch, values);
             for (int i = 0; i < PATCH_SUMS; i++) {
-                patch_sums(c * CHUNK_PATCHES + patch)[i] += residual[i];
+                float2 line = lines[row_of_sum(i)];
+                values[i] += (inputs[i] * line.x + line.y) * weights[i];
             }
+            narrow_patch(values, patches[patch]);
         }
-    }
-
-    /* Leaves a chunk of the sums in the strip, rounded, and sends it if it is kept. */
-    __device__ void send_sums(const ChainNorm &norm, int c, RowMoments *moments)
-    {
-#pragma unroll
-        for (int patch = 0; patch < CHUNK_PATCHES; patch++) {
-            float *values = patch_sums(c * CHUNK_PATCHES + patch);
-            write_patch(chunk(c), patch, values);
-            if (c == 0 && patch == 0) {
-                moments->start(values);
-            }
-            moments->add(values);
-        }
-        pin_registers(moments->sums); /* or these would be left for later, and their terms kept */
-        pin_registers(moments->squares);
-        send_if(norm.keeps_sum, &norm.sum, c);
-    }
-
-    /* Gives each row's scale, and what to add after it. */
-    __device__ void find_statistics(const ChainNorm &norm, const RowMoments &moments,
-                                    float2 lines[2])
-    {
-#pragma unroll
-        for (int half = 0; half < 2; half++) {
-            float2 found = moments.mean_and_variance(half, COLUMNS);
-            float scale = rsqrtf(found.y + norm.epsilon);
-            int row = first_row() + half * 8 + (int)threadIdx.x % WARP_LANES / QUAD_LANES;
-            if (norm.statistics && row < rows && threadIdx.x % QUAD_LANES == 0) {
-                norm.statistics[row] = make_float2(found.x, scale);
-            }
-            lines[half] = make_float2(scale, -found.x * scale);
-        }
-    }
-
-    __device__ static void normalise(const NormParameters<PANELS> &parameters,
-                                     const float2 lines[2], int patch,
-                                     const float inputs[PATCH_SUMS], PatchWords words)
-    {
-        float values[PATCH_SUMS];
-#pragma unroll
-        for (int i = 0; i < PATCH_SUMS; i++) {
-            float4 affine = parameters.affine[pair_of(patch, i)];
-            float plain = inputs[i] * lines[row_of_sum(i)].x + lines[row_of_sum(i)].y;
-            values[i] = i % 2 ? plain * affine.y + affine.w : plain * affine.x + affine.z;
-        }
-        narrow_patch(values, words);
-    }
-
-    __device__ void write_chunk(int c, const PatchWords *patches)
-    {
         wait_for_oldest_chunk();
+        write_chunk(c, patches);
+    }
+
+    /* Leaves the norm's output in the chunks, and twice its input in the sums. */
+    __device__ void normalise(const ChainNorm &norm, float scale, RowVector<PANELS> dense_bias)
+    {
+        RowVector<PANELS> weight(norm.weight);
+        RowVector<PANELS> bias(norm.bias);
+        float2 means = empty_sums(norm, scale, dense_bias);
+        float2 variances = find_variances(norm, means);
+        float2 lines[] = {line_of_row(norm, 0, means.x, variances.x),
+                          line_of_row(norm, 1, means.y, variances.y)};
 #pragma unroll
-        for (int patch = 0; patch < CHUNK_PATCHES; patch++) {
-            store_matrices(place_in_patch(chunk(c), patch), patches[patch]);
+        for (int c = 0; c < PANELS; c++) {
+            add_chunk(c, BF16_TWO);
         }
+        pin_sums();
+#pragma unroll 1
+        for (int c = 0; c < PANELS; c++) {
+            normalise_chunk(c, lines, weight.take_first(), bias.take_first());
+            send_if(norm.keeps_output, &norm.output, c);
+        }
+        fence_for_async_readers();
+        __syncwarp();
     }
 };
 

@@ -9,7 +9,7 @@
 #include "kernels/stage_ring.cuh"
 #include "kernels/strip.cuh"
 
-enum { CHAIN_BLOCKS = 2, CHAIN_STAGES = 7, STAGE_PANELS = CHAIN_BLOCKS };
+enum { CHAIN_BLOCKS = 2, CHAIN_STAGES = 8, STAGE_PANELS = CHAIN_BLOCKS };
 
 /* In the order of their first use. The even ones come in flat bands. */
 enum { PROJECTION, WIDE, NARROW, NEXT, CHAIN_LAYERS };
@@ -17,8 +17,8 @@ enum { PROJECTION, WIDE, NARROW, NEXT, CHAIN_LAYERS };
 typedef struct ChainWeights {
     CUtensorMap maps[CHAIN_LAYERS];
     const char *data[CHAIN_LAYERS];
-    int bands[CHAIN_LAYERS], lines[CHAIN_LAYERS]; /* the second are L2's */
-    unsigned stages;                              /* of all four */
+    int bands[CHAIN_LAYERS], cache_lines[CHAIN_LAYERS];
+    unsigned stages; /* of all four */
 } ChainWeights;
 
 typedef struct WeightRing {
@@ -38,8 +38,7 @@ template <int PANELS> struct WeightStream {
     const ChainWeights &weights;
     WeightRing *ring;
     int warp;
-    Turn reading;
-    unsigned read, next_load; /* in stages */
+    unsigned read; /* stages, so far */
 
     /* The wide and the narrow layer's bands alternate. */
     __device__ void find_band(int index, int *layer, int *band) const
@@ -57,7 +56,7 @@ template <int PANELS> struct WeightStream {
         int band;
         find_band((int)(count / BAND_STAGES), &layer, &band);
         int rank = (int)(blockIdx.x % CHAIN_BLOCKS);
-        int along = (warp * STAGE_PANELS + rank) * PANEL_ROWS;
+        int along = ((int)(count % BAND_STAGES) * STAGE_PANELS + rank) * PANEL_ROWS;
         int across = band * PANEL_ROWS;
         Place place = {layer & 1 ? across : along, layer & 1 ? along : across, 0};
         Turn turn = turn_after(count, CHAIN_STAGES);
@@ -69,19 +68,20 @@ template <int PANELS> struct WeightStream {
         }
     }
 
-    /* Refills what the bands before the current one have left. */
-    __device__ void refill()
+    __device__ void refill() const
     {
-#pragma unroll 1
-        for (; next_load < min(read + CHAIN_STAGES, weights.stages); next_load += BAND_STAGES) {
-            load_stage(next_load);
+        unsigned count = read + CHAIN_STAGES - BAND_STAGES + warp;
+        if (warp < BAND_STAGES && read > 0 && count < weights.stages) {
+            load_stage(count);
         }
     }
 
     __device__ void start()
     {
-        next_load = warp < BAND_STAGES ? warp : weights.stages;
-        refill();
+        static_assert((int)CHAIN_STAGES == STRIP_WARPS, "each warp loads one");
+        if ((unsigned)warp < weights.stages) {
+            load_stage(warp);
+        }
         if (warp >= WARPGROUP_WARPS) {
             pass_tensor_cores();
         }
@@ -90,7 +90,7 @@ template <int PANELS> struct WeightStream {
     __device__ void finish()
     {
         if (warp == 0) {
-            ring->barriers.wait_until_all_empty(reading, CHAIN_STAGES);
+            ring->barriers.wait_until_all_empty(turn_after(read, CHAIN_STAGES), CHAIN_STAGES);
         }
         if (warp < WARPGROUP_WARPS) {
             take_tensor_cores();
@@ -112,42 +112,48 @@ template <int PANELS> struct WeightStream {
                      : "memory");
     }
 
-    /* Calls start_products(part, panels) for each stage of the next band, and waits for them. */
-    template <typename Start> __device__ void multiply_band(Start start_products)
+    __device__ const Panel *stage(int part) const
     {
-        unsigned stages[BAND_STAGES];
-        ring->barriers.wait_until_filled(reading);
-        take_tensor_cores();
+        return ring->stages[(read + part) % CHAIN_STAGES];
+    }
+
+    /* Takes the tensor cores, and calls start_products(part, panels) for each stage of a band. */
+    template <typename Start> __device__ void start_band(Start start_products) const
+    {
 #pragma unroll
         for (int part = 0; part < BAND_STAGES; part++) {
-            if (part > 0) {
-                ring->barriers.wait_until_filled(reading);
-            }
-            if (part == BAND_STAGES - 1) {
-                pass_tensor_cores();
-            }
+            ring->barriers.wait_until_filled(turn_after(read + part, CHAIN_STAGES));
             wgmma_fence();
-            start_products(part, ring->stages[reading.stage]);
+            if (part == 0) {
+                take_tensor_cores();
+            }
+            start_products(part, stage(part));
             wgmma_commit();
-            stages[part] = reading.stage;
-            advance(&reading, CHAIN_STAGES);
         }
+    }
+
+    /* Waits for the band's products. A lane of its own gives each stage back to each block. */
+    __device__ void end_band()
+    {
+        pass_tensor_cores();
         refill();
-        read += BAND_STAGES;
+        unsigned lane = threadIdx.x % WARP_LANES;
+        Mbarrier *emptied = &ring->barriers.emptied[(read + lane / CHAIN_BLOCKS) % CHAIN_STAGES];
         wgmma_wait<0>();
-#pragma unroll
-        for (unsigned stage : stages) {
-            ring->barriers.release_in_cluster(stage, CHAIN_BLOCKS);
+        __syncwarp();
+        if (lane < BAND_STAGES * CHAIN_BLOCKS) {
+            mbarrier_arrive_in_block(emptied, lane % CHAIN_BLOCKS);
         }
+        read += BAND_STAGES;
     }
 
     /* Every block needs a band at the same moment, so all would wait for its way from HBM. Between
      * them they ask L2 for the whole weight beforehand. */
     __device__ void prefetch(int layer) const
     {
-        int lines = weights.lines[layer];
+        int first = (int)(blockIdx.x * STRIP_THREADS + threadIdx.x);
 #pragma unroll 1
-        for (int line = (int)(blockIdx.x * STRIP_THREADS + threadIdx.x); line < lines;
+        for (int line = first; line < weights.cache_lines[layer];
              line += (int)gridDim.x * STRIP_THREADS) {
             prefetch_to_l2(weights.data[layer] + (size_t)line * LINE_BYTES);
         }

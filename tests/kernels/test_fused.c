@@ -421,9 +421,9 @@ static void many_rows_get_the_kernels(void **state)
     check_norm_backward((Shape){WW_BF16, 16000, 256, 8});
     check_pair((Shape){WW_BF16, 8001, 136, 760});
     check_classifier((Shape){WW_BF16, 2001, 136, 4500});
-    check_chain_forward((Shape){WW_BF16, 16001, 384, 1024}, 1152, false);
-    check_chain_forward((Shape){WW_BF16, 32001, 256, 520}, 768, true);
-    check_chain_forward((Shape){WW_BF16, 15001, 128, 512}, 0, true);
+    check_chain_forward((Shape){WW_BF16, 6401, 384, 1536}, 1152, false);
+    check_chain_forward((Shape){WW_BF16, 6501, 256, 520}, 264, true);
+    check_chain_forward((Shape){WW_BF16, 17001, 128, 512}, 0, true);
     check_narrow((Shape){WW_BF16, 15001, 568, 200}, WW_GELU);
 }
 
