@@ -51,7 +51,9 @@ __global__ void twice(int *values)
 __global__ void total(const int *in, int *out, int n)
 {
     int sum;
-    for (int i = 0; i < n; i++) sum += in[i]; /* finding: uninitialized in sum */
+    for (int i = 0; i < n; i++) {
+        sum += in[i]; /* finding: uninitialized in sum */
+    }
     out[0] = sum;
 }
 
