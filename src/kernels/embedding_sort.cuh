@@ -98,8 +98,8 @@ __global__ void __launch_bounds__(SORT_TILE)
     }
 }
 
-/* A binary search finds how many keys of each run are below a key. A lane's
- * searches advance together, so that their loads are in flight together. */
+/* A binary search finds how many keys of each run are below a key. A lane's searches advance
+ * together, so that their loads are in flight together. */
 __global__ void __launch_bounds__(MERGE_THREADS, 1)
     merge_runs(const Key *runs, unsigned tokens, unsigned run, Key *merged)
 {

@@ -114,18 +114,6 @@ __device__ inline void bulk_load(void *to, const void *from, unsigned bytes, Mba
                  : "memory");
 }
 
-/* For what is too small or too ill aligned for TMA. The phase under way is held open until the
- * float has come, so this goes before the phase's last arrival. */
-__device__ inline void load_float_for(Mbarrier *barrier, float *to, const float *from)
-{
-    asm volatile("cp.async.ca.shared.global [%0], [%1], 4;\n"
-                 "cp.async.mbarrier.arrive.shared::cta.b64 [%2];"
-                 :
-                 : "r"(shared_address(to)), "l"(__cvta_generic_to_global(from)),
-                   "r"(shared_address(barrier))
-                 : "memory");
-}
-
 /* True in one lane of a whole warp, and always the same. The compiler then knows that only one
  * starts a copy, and spares it the loop over the lanes. */
 __device__ inline bool is_elected(void)
