@@ -73,7 +73,7 @@ WW_API ww_status ww_embedding_forward(const ww_embedding_args *args, void *works
 
 /**
  * Adds up the rows of `grad_output` that belong to each id and to each position, in an order that
- * the ids and the sizes alone decide. It reads neither table.
+ * only the ids, the sizes and the pointers' alignment decide. It reads neither table.
  *
  * @param workspace At least ww_embedding_workspace_bytes() of device memory, aligned for a float.
  */
