@@ -99,7 +99,8 @@ static const char *rectangle_pattern(const Answer *answer)
         return NULL;
     }
     if (2 * (bottom - top) > answer->rows && 2 * (right - left) > answer->columns) {
-        return "the last, partial block is missing: round the number of blocks up";
+        return "the end is left out, as when the last, partial block is missing: round the number "
+               "of blocks up, and see how much each one covers";
     }
     if ((bottom - top) * (right - left) > MOST_FOR_A_BLOCK) {
         return NULL;
