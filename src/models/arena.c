@@ -24,17 +24,32 @@ static bool grow(Arena *arena)
     return true;
 }
 
+static bool add_lifetime(Arena *arena)
+{
+    if (arena->count == arena->capacity && !grow(arena)) {
+        return false;
+    }
+    arena->slots[arena->count++] =
+        (Lifetime){.first = NEVER, .last = NEVER, .loan_bytes = SIZE_MAX};
+    return true;
+}
+
+void arena_start_run(Arena *arena)
+{
+    arena->asked = 0;
+    arena->moment = 0;
+}
+
 Slot arena_add(Arena *arena, size_t bytes)
 {
-    if (!arena->is_planned) {
-        if (arena->count == arena->capacity && !grow(arena)) {
-            return 0;
-        }
-        size_t rounded = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-        arena->slots[arena->count] =
-            (Lifetime){rounded, .first = NEVER, .last = NEVER, .loan_bytes = SIZE_MAX};
+    if (arena->asked == arena->count && (arena->is_planned || !add_lifetime(arena))) {
+        return 0;
     }
-    return ++arena->count;
+    Lifetime *life = &arena->slots[arena->asked++];
+    if (!arena->is_planned && bytes > life->bytes) {
+        life->bytes = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    }
+    return bytes <= life->bytes ? arena->asked : 0;
 }
 
 void *arena_use(Arena *arena, Slot slot, bool holds)

@@ -21,7 +21,7 @@ typedef struct Lifetime {
 typedef struct Arena {
     Lifetime *slots;
     int count, capacity;
-    int moment;
+    int asked, moment; /* so far in this run */
     bool is_planned;
     bool has_failed; /* the host had no memory for `slots` */
     size_t bytes;
@@ -30,6 +30,10 @@ typedef struct Arena {
     size_t loan_bytes; /* at this moment. It first grows, and then shrinks */
 } Arena;
 
+/* There may be several rehearsals. A slot then gets the most that any of them asks for. */
+void arena_start_run(Arena *arena);
+
+/* No slot if the plan has too little room for it. The library refuses the NULL that follows. */
 Slot arena_add(Arena *arena, size_t bytes);
 
 /* NULL for no slot. In the rehearsal it notes the use, and the address leads nowhere. */

@@ -153,7 +153,7 @@ ww_status pass_run(Pass *pass, ww_stream stream)
 {
     pass->status = WW_SUCCESS;
     pass->main_stream = pass->stream = stream;
-    pass->arena.count = 0;
+    arena_start_run(&pass->arena);
     run_forward(pass);
     if (pass->kind == PASS_PREDICTION) {
         find_probabilities(pass);
@@ -203,6 +203,18 @@ static bool should_recompute(const Pass *pass)
     return config->recompute == WW_RECOMPUTE_ALWAYS;
 }
 
+/* Later micro-batches add to the gradient, for which a call may need another workspace. */
+static ww_status rehearse(Pass *pass)
+{
+    WW_TRY(pass_run(pass, NULL));
+    if (is_training(pass) && pass->model->config.micro_batches > 1) {
+        pass->part = 1;
+        WW_TRY(pass_run(pass, NULL));
+        pass->part = 0;
+    }
+    return arena_plan(&pass->arena);
+}
+
 static ww_status prepare(Pass *pass, const Pass *lender)
 {
     if (is_training(pass)) {
@@ -214,8 +226,7 @@ static ww_status prepare(Pass *pass, const Pass *lender)
     pass->starts_call = calloc((size_t)pass->model->network->count, sizeof(bool));
     WW_TRY(check_host_memory(pass->starts_call));
     WW_TRY(allocate_ends(pass));
-    WW_TRY(pass_run(pass, NULL)); /* the rehearsal */
-    WW_TRY(arena_plan(&pass->arena));
+    WW_TRY(rehearse(pass));
     if (lender && lender->arena.bytes >= pass->arena.bytes) {
         pass->arena.memory = lender->arena.memory;
         return WW_SUCCESS;

@@ -94,6 +94,9 @@ static void other_ways_give_the_same_step(void **state)
     assert_true(distance_between(WW_ENCODER, PLAIN "dropout=0.2", PLAIN "dropout=0.2 fuse=false") <
                 1e-5);
     assert_true(distance_between(WW_GRU, PLAIN, PLAIN "micro_batches=2") < 1e-5);
+    /* Adding to its gradient takes a larger workspace than anything in the first micro-batch. */
+    assert_true(distance_between(WW_GRU, PLAIN "sequence=1", PLAIN "sequence=1 micro_batches=2") <
+                1e-5);
     assert_true(distance_between(WW_CNN, PLAIN, PLAIN "fuse=false") < 1e-5);
     assert_true(distance_between(WW_MLP, PLAIN, PLAIN "fuse=false micro_batches=4") < 1e-5);
 }
