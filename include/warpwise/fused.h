@@ -2,7 +2,7 @@
  * @file
  * Neighbouring layers of a transformer, worked out together.
  *
- * Each call stands for two or three others, and takes their arguments. On Hopper, in bf16, with
+ * Each call stands for several others, and takes their arguments. On Hopper, in bf16, with
  * rows aligned to 16 bytes and enough of them to fill the card, one kernel does the work, and what
  * would have passed between the calls stays on the chip. Otherwise it makes those calls.
  */
@@ -94,6 +94,29 @@ WW_API ww_status ww_between_attentions_forward(const ww_between_attentions_args 
 
 /** Whether these sizes and activations get that kernel. It does not depend on the pointers. */
 WW_API bool ww_between_attentions_forward_is_fused(const ww_between_attentions_args *args);
+
+/** The scratch memory that the next call needs, for pointers aligned as these are. */
+WW_API size_t
+ww_between_attentions_backward_workspace_bytes(const ww_between_attentions_args *args);
+
+/**
+ * Takes a gradient back from `next.grad_output` to `projection.grad_input`. It stands for
+ * ww_dense_norm_backward() of `next` and `last_norm`, ww_dense_pair_backward() of `wide` and
+ * `narrow`, ww_dense_norm_backward() of `wide` and `middle_norm`, and ww_dense_backward() of
+ * `projection` for `grad_input` alone. The dense layers' own gradients are left to
+ * ww_dense_gradients(), for which this writes `wide.output` and each `grad_output`.
+ *
+ * Each `grad_input` must be the `grad_output` of the layer before, and `middle_norm.grad_sum` must
+ * be `narrow.grad_output`. With `middle_norm.rewrites_output`, `wide.input` need not have been
+ * kept. The norms' `grad_output`, which may be left unwritten, may both be `projection.grad_input`.
+ * A norm's `grad_input` may be its `input`, and `last_norm.grad_sum` may be
+ * `middle_norm.grad_input`. `wide.grad_output` gets the gradient of the activation's argument.
+ *
+ * One kernel serves GELU at a width of 256 or 384.
+ */
+WW_API ww_status ww_between_attentions_backward(const ww_between_attentions_args *args,
+                                                void *workspace, size_t workspace_bytes,
+                                                ww_stream stream);
 
 /** A model's last dense layer, and the loss of its scores. */
 typedef struct ww_classifier_args {

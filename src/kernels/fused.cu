@@ -46,6 +46,9 @@ static ww_status check_meeting(const char *operation, const ww_dense_norm_args *
 
 static size_t parts_bytes(const ww_layer_norm_args *norm)
 {
+    if (has_back_kernel(norm->columns)) {
+        return back_parts_bytes(norm);
+    }
     return (size_t)(strips_for(norm->rows) * 2 * norm->columns) * sizeof(float);
 }
 
@@ -77,10 +80,14 @@ ww_status ww_dense_norm_forward(const ww_dense_norm_args *args, void *workspace,
     return ww_layer_norm_forward(&args->norm, NULL, 0, stream);
 }
 
-static ww_dense_args input_gradient_alone(ww_dense_args dense)
+bool suits_norm_gradients(const ww_dense_norm_args *args)
 {
-    dense.grad_weight = dense.grad_bias = NULL;
-    return dense;
+    const ww_layer_norm_args *norm = &args->norm;
+    return suits_norm_kernel(args) && !args->dense.previous_activation && norm->statistics &&
+           are_vectors(args->dense.grad_output, args->dense.weight, norm->input, norm->grad_input,
+                       norm->grad_weight, norm->grad_bias) &&
+           ww_is_aligned(norm->grad_sum, VECTOR_BYTES) &&
+           (!norm->rewrites_output || are_vectors(norm->output));
 }
 
 ww_status ww_dense_norm_backward(const ww_dense_norm_args *args, void *workspace,
@@ -92,10 +99,10 @@ ww_status ww_dense_norm_backward(const ww_dense_norm_args *args, void *workspace
     WW_TRY(check_meeting(__func__, args, dense.inputs, dense.grad_input == norm->grad_output));
     WW_TRY(ww_check_workspace(__func__, workspace, workspace_bytes,
                               ww_dense_norm_workspace_bytes(args)));
-    if (suits_norm_kernel(args) && !dense.previous_activation && norm->statistics &&
-        are_vectors(dense.grad_output, dense.weight, norm->input, norm->grad_sum, norm->grad_input,
-                    norm->grad_weight, norm->grad_bias) &&
-        (!norm->rewrites_output || are_vectors(norm->output))) {
+    if (suits_norm_gradients(args) && has_back_kernel(norm->columns)) {
+        return launch_back_through_norm(args, (float *)workspace, stream);
+    }
+    if (suits_norm_gradients(args) && norm->grad_sum) {
         return launch_norm_gradients(args, (float *)workspace, stream);
     }
     WW_TRY(ww_dense_backward(&dense, workspace, workspace_bytes, stream));

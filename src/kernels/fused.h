@@ -34,6 +34,23 @@ static inline bool has_next(const ww_between_attentions_args *args)
 bool is_chain_width(int64_t width);
 ww_status launch_chain_forward(const ww_between_attentions_args *args, ww_stream stream);
 
+/* The kernel of fused_back.cuh. Its `parts` needs so many bytes for each norm. Without `next`, it
+ * starts from `narrow.grad_output`. */
+bool has_back_kernel(int64_t width);
+size_t back_parts_bytes(const ww_layer_norm_args *norm);
+ww_status launch_back_through_norm(const ww_dense_norm_args *args, float *parts, ww_stream stream);
+ww_status launch_back_between_attentions(const ww_between_attentions_args *args, float *parts,
+                                         ww_stream stream);
+
+/* Whether a kernel can go back through these two, as far as their pointers and options go. */
+bool suits_norm_gradients(const ww_dense_norm_args *args);
+
+static inline ww_dense_args input_gradient_alone(ww_dense_args dense)
+{
+    dense.grad_weight = dense.grad_bias = NULL;
+    return dense;
+}
+
 size_t classifier_workspace_bytes(const ww_classifier_args *args);
 ww_status launch_classifier(const ww_classifier_args *args, void *workspace, ww_stream stream);
 

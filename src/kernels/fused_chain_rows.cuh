@@ -149,7 +149,7 @@ template <int PANELS> struct ChainRows {
         if (is_kept) {
             send_chunk_to(map, first_row(), c * CHUNK_COLUMNS, chunk(c), EVICT_FIRST);
         } else {
-            asm volatile("cp.async.bulk.commit_group;" ::: "memory");
+            tma_store_nothing();
         }
     }
 

@@ -22,7 +22,7 @@ __global__ void __launch_bounds__(BLOCK_THREADS, 1)
         shrink_registers<24>();
         if (threadIdx.x == STRIP_THREADS) {
             produce_strip<PANELS, IS_BACKWARD>(job, shared);
-        } else if (warp > STRIP_WARPS) {
+        } else if (warp > STRIP_WARPS && !IS_BACKWARD) {
             stage_parameters(job, shared);
         }
     } else {

@@ -34,7 +34,7 @@ template <int PANELS> struct NormShared {
     float2 dense_bias[COLUMNS / 2];
     float4 of_blocks[STRIP_WARPS][MOST_CLUSTER_BLOCKS][WARP_LANES / QUAD_LANES];
     Mbarrier exchanged[STRIP_WARPS], has_parameters;
-    float column_sums[STRIP_WARPS][2][COLUMNS]; /* of the backward pass */
+    alignas(float4) float column_sums[STRIP_WARPS][2 * COLUMNS]; /* of the backward pass */
 };
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL

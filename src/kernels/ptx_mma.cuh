@@ -33,6 +33,13 @@ __device__ inline void store_matrices(void *row, const unsigned words[4])
                  : "memory");
 }
 
+/* Turns a matrix of 8 x 8, of which lane l has two neighbours in row l / 4. */
+__device__ inline unsigned transpose_matrix(unsigned word)
+{
+    asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(word));
+    return word;
+}
+
 /* The tensor cores cut a float's last 13 bits off, which would make every product a little small.
  */
 __device__ inline unsigned round_to_tf32(unsigned bits)

@@ -185,6 +185,18 @@ template <int PENDING> __device__ void wait_for_tma_stores(void)
     asm volatile("cp.async.bulk.wait_group.read %0;" : : "n"(PENDING) : "memory");
 }
 
+/* The same, until what they stored can be read back. */
+template <int PENDING> __device__ void wait_for_written(void)
+{
+    asm volatile("cp.async.bulk.wait_group %0;" : : "n"(PENDING) : "memory");
+}
+
+/* Counts as a store in those waits. */
+__device__ inline void tma_store_nothing(void)
+{
+    asm volatile("cp.async.bulk.commit_group;" ::: "memory");
+}
+
 /* A barrier for so many threads, in whole warps. It is numbered from 1 to 15, since __syncthreads
  * has 0. */
 __device__ inline void sync_some(unsigned number, unsigned threads)

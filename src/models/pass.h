@@ -24,7 +24,7 @@ typedef struct SideStream {
 } SideStream;
 
 /* Dense layers whose parameters' gradients wait to share a launch: a transformer block has four. */
-enum { GROUP_LAYERS = 4 };
+enum { GROUP_LAYERS = 4, MOST_WAITING = GROUP_LAYERS + 1 };
 
 struct Pass {
     ww_model *model;
@@ -61,7 +61,7 @@ struct Pass {
     ww_status status;
     cudaStream_t main_stream, stream; /* the second is where launches go just now */
     SideStream side;
-    Layer *waiting[GROUP_LAYERS];
+    Layer *waiting[MOST_WAITING];
     int waiting_count;
     Arena arena;
     void *own_memory;

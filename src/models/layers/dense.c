@@ -1,6 +1,9 @@
 #include "models/layers/dense.h"
 
+#include "models/layers/layer_norm.h"
+
 #include <math.h>
+
 ww_dense_args dense_sizes(const Pass *pass, const Layer *layer)
 {
     const void *turned = layer->now.turned_weight;
@@ -79,7 +82,8 @@ static void find_input_gradient(Pass *pass, Layer *layer)
     Layer *input = layer->input;
     ww_dense_args args = dense_sizes(pass, layer);
     args.grad_output = use(pass, layer->now.gradient);
-    args.grad_input = new_gradient(pass, input);
+    /* The call that goes back through a whole block finds room for this itself. */
+    args.grad_input = goes_back_with_block(pass, input) ? NULL : new_gradient(pass, input);
     if (input->kind->backward_with) {
         input->kind->backward_with(pass, input, &args);
     } else if (is_dense(input) && input->activation) {
@@ -102,7 +106,7 @@ static ww_dense_args parameter_gradients_of(Pass *pass, Layer *layer)
 
 static void find_waiting_gradients(Pass *pass)
 {
-    ww_dense_args group[GROUP_LAYERS] = {0};
+    ww_dense_args group[MOST_WAITING] = {0};
     int count = pass->waiting_count;
     for (int i = 0; i < count; i++) {
         group[i] = parameter_gradients_of(pass, pass->waiting[i]);
@@ -119,15 +123,26 @@ static void find_waiting_gradients(Pass *pass)
     }
 }
 
-/* Whether its parameters' gradients should wait for those of the next dense layer to come. */
-static bool can_wait(const Pass *pass, const Layer *layer)
+static const Layer *dense_before(const Layer *layer)
 {
     const Layer *earlier = layer->input;
     while (earlier && !is_dense(earlier)) {
         earlier = earlier->input;
     }
-    return pass->model->config.fuse && pass->waiting_count < GROUP_LAYERS && earlier &&
-           rows_of(pass, earlier) == rows_of(pass, layer);
+    return earlier;
+}
+
+/* Whether the parameters' gradients should wait for those of the next dense layer to come. A full
+ * group waits only for the network's first, which would otherwise be left with a launch alone. */
+static bool can_wait(const Pass *pass)
+{
+    const Layer *layer = pass->waiting[pass->waiting_count - 1];
+    const Layer *earlier = dense_before(layer);
+    if (!pass->model->config.fuse || !earlier || rows_of(pass, earlier) != rows_of(pass, layer)) {
+        return false;
+    }
+    /* Layers that went back together have no room for as many again. */
+    return !dense_before(earlier) || (pass->waiting_count < GROUP_LAYERS && !layer->now.is_done);
 }
 
 /* Such a launch gains nothing from a second stream, where it would hold its memory for longer. */
@@ -140,6 +155,20 @@ static bool waiting_fill_the_card(const Pass *pass)
         multiply_adds += (double)rows_of(pass, layer) * (double)layer->weight->about.count;
     }
     return pass->waiting_count > 1 && multiply_adds > many_multiply_adds;
+}
+
+void settle_waiting_gradients(Pass *pass)
+{
+    if (can_wait(pass)) {
+        return;
+    }
+    if (waiting_fill_the_card(pass)) {
+        find_waiting_gradients(pass);
+    } else {
+        begin_aside(pass);
+        find_waiting_gradients(pass);
+        end_aside(pass);
+    }
 }
 
 void dense_backward(Pass *pass, Layer *layer)
@@ -156,16 +185,7 @@ void dense_backward(Pass *pass, Layer *layer)
         return;
     }
     find_input_gradient(pass, layer);
-    if (can_wait(pass, layer)) {
-        return;
-    }
-    if (waiting_fill_the_card(pass)) {
-        find_waiting_gradients(pass);
-    } else {
-        begin_aside(pass);
-        find_waiting_gradients(pass);
-        end_aside(pass);
-    }
+    settle_waiting_gradients(pass);
 }
 
 static const LayerKind dense = {dense_forward, dense_backward};

@@ -23,7 +23,8 @@ Layer *add_dense_gelu(Network *network, const char *name, Layer *input, int64_t 
     Layer *layer = add_dense(network, name, input, (DensePlan){outputs, WW_GELU, deviation});
     if (network->config->fuse) {
         layer->kind = &dense_gelu;
-        input->is_kept = true;
+        /* With no dropout, the call that goes back through the block makes the input again. */
+        input->is_kept = network->config->dropout > 0;
     }
     return layer;
 }

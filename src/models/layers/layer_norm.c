@@ -1,5 +1,7 @@
 #include "models/layers/layer_norm.h"
 
+#include "models/layers/dense.h"
+
 #include <warpwise/fused.h>
 
 ww_layer_norm_args layer_norm_sizes(const Pass *pass, const Layer *layer)
@@ -59,33 +61,54 @@ static void forward_with(Pass *pass, Layer *layer, const ww_dense_args *product)
     RUN_WITH(pass, ww_dense_norm_forward, ww_dense_norm_workspace_bytes, &args);
 }
 
-static ww_layer_norm_args backward_arguments(Pass *pass, Layer *layer)
+ww_layer_norm_args norm_gradient_arguments(Pass *pass, Layer *layer, Slot grad_input)
 {
     ww_layer_norm_args args = inputs_of(pass, layer);
     args.statistics = use(pass, layer->now.saved);
-    args.grad_output = use(pass, layer->now.gradient);
     /* If the input was also a residual, a gradient has come back along that path already. */
     args.grad_sum = use(pass, layer->input->now.gradient);
-    args.grad_input = new_gradient(pass, layer->input);
+    layer->input->now.gradient = grad_input;
+    args.grad_input = use(pass, grad_input);
     args.grad_weight = gradient_of(pass, layer->weight);
     args.grad_bias = gradient_of(pass, layer->bias);
     return args;
 }
 
+void rewrite_norm_output(Pass *pass, Layer *layer, ww_layer_norm_args *args)
+{
+    if (!layer->now.output) {
+        layer->now.output = new_like(pass, layer);
+        args->rewrites_output = true;
+    }
+    args->output = use(pass, layer->now.output);
+}
+
+static ww_layer_norm_args backward_arguments(Pass *pass, Layer *layer)
+{
+    ww_layer_norm_args args = norm_gradient_arguments(pass, layer, new_like(pass, layer));
+    args.grad_output = use(pass, layer->now.gradient);
+    return args;
+}
+
 static void backward(Pass *pass, Layer *layer)
 {
+    if (goes_back_with_block(pass, layer)) {
+        between_attentions_backward(pass, layer, NULL);
+        settle_waiting_gradients(pass);
+        return;
+    }
     ww_layer_norm_args args = backward_arguments(pass, layer);
     RUN_WITH(pass, ww_layer_norm_backward, ww_layer_norm_workspace_bytes, &args);
 }
 
 static void backward_with(Pass *pass, Layer *layer, const ww_dense_args *product)
 {
-    ww_dense_norm_args args = {*product, backward_arguments(pass, layer)};
-    if (!layer->now.output) {
-        layer->now.output = new_like(pass, layer);
-        args.norm.output = use(pass, layer->now.output);
-        args.norm.rewrites_output = true;
+    if (goes_back_with_block(pass, layer)) {
+        between_attentions_backward(pass, layer, product);
+        return;
     }
+    ww_dense_norm_args args = {*product, backward_arguments(pass, layer)};
+    rewrite_norm_output(pass, layer, &args.norm);
     RUN_WITH(pass, ww_dense_norm_backward, ww_dense_norm_workspace_bytes, &args);
     layer->now.is_done = true;
 }

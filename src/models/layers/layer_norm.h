@@ -11,3 +11,18 @@ ww_layer_norm_args layer_norm_sizes(const Pass *pass, const Layer *layer);
 
 /* Gives the layer a slot for what its backward pass needs, and returns the address. */
 float *new_statistics(Pass *pass, Layer *layer);
+
+/* All but `grad_output`. The input's gradient goes to that slot. */
+ww_layer_norm_args norm_gradient_arguments(Pass *pass, Layer *layer, Slot grad_input);
+
+/* Gives `args` the layer's output, to be written again if it was not kept. */
+void rewrite_norm_output(Pass *pass, Layer *layer, ww_layer_norm_args *args);
+
+/* ---- between_backward.c ---- */
+
+/* Whether this is the norm after a block, and the next function should take both. */
+bool goes_back_with_block(const Pass *pass, const Layer *layer);
+
+/* Goes back from `next`, the product after the norm, or with NULL from the norm's gradient. It
+ * leaves the block's three last dense layers waiting for their parameters' gradients. */
+void between_attentions_backward(Pass *pass, Layer *last_norm, const ww_dense_args *next);
