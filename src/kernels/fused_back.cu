@@ -97,8 +97,7 @@ static ww_status describe_norm(const ww_dense_args *dense, const ww_layer_norm_a
 {
     int64_t rows = args->rows;
     int64_t width = args->columns;
-    *norm = {.grad_output_bytes = bytes_of(dense->grad_output, rows, dense->outputs),
-             .weight_bytes = bytes_of(dense->weight, width, dense->outputs),
+    *norm = {.weight_bytes = bytes_of(dense->weight, width, dense->outputs),
              .input_bytes = bytes_of(args->input, rows, width),
              .norm_weight = (const uint32_t *)args->weight,
              .norm_bias = (const uint32_t *)args->bias,

@@ -29,7 +29,7 @@ typedef struct Bytes {
 typedef struct BackNorm {
     CUtensorMap grad_output, weight; /* the dense layer's */
     CUtensorMap input, output, grad_input;
-    Bytes grad_output_bytes, weight_bytes, input_bytes;
+    Bytes weight_bytes, input_bytes;
     const uint32_t *norm_weight, *norm_bias; /* in pairs */
     const float2 *statistics;
     float *parts; /* of its weight's gradient from each warpgroup, and then of its bias's */

@@ -29,7 +29,7 @@ __device__ void multiply_lap(BackWarp<CHUNKS> &own, LapSums &sums, StartStep sta
     own.laps++;
 #pragma unroll
     for (int patch = 0; patch < LAP_PATCHES; patch++) {
-        narrow_patch(&sums[patch * PATCH_SUMS], result[patch]);
+        narrow_patch<true>(&sums[patch * PATCH_SUMS], result[patch]);
     }
 }
 

@@ -73,9 +73,9 @@ template <int PANELS> struct ChainWarp {
     {
 #pragma unroll 1
         for (int c = 0; c < PANELS; c++) {
-            PatchWords a[CHUNK_PATCHES];
+            ChunkWords a;
             mbarrier_wait(&rows.has_come[c], 0);
-            rows.read_chunk(c, a);
+            load_words(rows.chunk(c), a);
             fence_for_async_readers();
             __syncwarp();
             rows.fetch(&job.residual, c);
@@ -110,7 +110,7 @@ template <int PANELS> struct ChainWarp {
     __device__ void multiply_narrow(float (&hidden)[CHUNK_SUMS])
     {
         const int last = CHUNK_PATCHES - 1;
-        PatchWords a[CHUNK_PATCHES];
+        ChunkWords a;
 #pragma unroll
         for (int patch = 0; patch < last; patch++) {
             double_gelu(&hidden[patch * PATCH_SUMS], a[patch]);
@@ -145,13 +145,13 @@ template <int PANELS> struct ChainWarp {
 
     __device__ void send_band(int band, const float (&sums)[CHUNK_SUMS]) const
     {
-        PatchWords patches[CHUNK_PATCHES];
+        ChunkWords patches;
 #pragma unroll
         for (int patch = 0; patch < CHUNK_PATCHES; patch++) {
             narrow_patch(&sums[patch * PATCH_SUMS], patches[patch]);
         }
         rows.wait_for_oldest_chunk();
-        rows.write_chunk(band % PANELS, patches);
+        store_words(rows.chunk(band % PANELS), patches);
         send_chunk_to(&job.output, rows.first_row(), band * CHUNK_COLUMNS,
                       rows.chunk(band % PANELS));
     }
@@ -163,7 +163,7 @@ template <int PANELS> struct ChainWarp {
         uint32_t bias = load_pair(job.next_bias, 0, job.outputs);
 #pragma unroll
         for (int c = 0; c < PANELS; c++) {
-            rows.read_chunk(c, &a[c * CHUNK_PATCHES]);
+            load_words(rows.chunk(c), &a[c * CHUNK_PATCHES]);
         }
 #pragma unroll 1
         for (int band = 0; band < job.weights.bands[NEXT]; band++) {

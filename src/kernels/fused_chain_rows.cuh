@@ -6,7 +6,7 @@
  * sums' registers is unrolled. */
 #pragma once
 
-#include "kernels/strip.cuh"
+#include "kernels/strip_words.cuh"
 
 /* A dense layer's bias and result, and the layer norm that follows. */
 typedef struct ChainNorm {
@@ -20,17 +20,6 @@ typedef struct ChainNorm {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
 enum { BF16_ONE = 0x3f80, BF16_TWO = 0x4000 };
-
-/* A patch in bf16: as ldmatrix gives it, and as the tensor cores take 16 of k from registers. */
-typedef unsigned PatchWords[PATCH_SUMS / 2];
-
-__device__ inline void narrow_patch(const float values[PATCH_SUMS], PatchWords words)
-{
-#pragma unroll
-    for (int i = 0; i < PATCH_SUMS / 2; i++) {
-        words[i] = narrow_to_word<__nv_bfloat16>(&values[2 * i]);
-    }
-}
 
 /* A chunk's worth of a bias or a norm's weight. Lane l gets columns 2 l and 2 l + 1. */
 __device__ inline uint32_t load_pair(const uint32_t *vector, int chunk, int columns)
@@ -121,22 +110,6 @@ template <int PANELS> struct ChainRows {
         }
     }
 
-    __device__ void read_chunk(int c, PatchWords patches[CHUNK_PATCHES]) const
-    {
-#pragma unroll
-        for (int patch = 0; patch < CHUNK_PATCHES; patch++) {
-            load_matrices<false>(patches[patch], place_in_patch(chunk(c), patch));
-        }
-    }
-
-    __device__ void write_chunk(int c, const PatchWords patches[CHUNK_PATCHES]) const
-    {
-#pragma unroll
-        for (int patch = 0; patch < CHUNK_PATCHES; patch++) {
-            store_matrices(place_in_patch(chunk(c), patch), patches[patch]);
-        }
-    }
-
     /* The chunks are sent round and round, so this is the wait before writing to the next. */
     __device__ void wait_for_oldest_chunk() const
     {
@@ -162,8 +135,8 @@ template <int PANELS> struct ChainRows {
         unsigned diagonal = lane % QUAD_LANES == column / 2 ? factor << column % 2 * 16 : 0;
         const unsigned left[] = {diagonal, 0};
         const unsigned right[] = {0, diagonal};
-        PatchWords patches[CHUNK_PATCHES];
-        read_chunk(c, patches);
+        ChunkWords patches;
+        load_words(chunk(c), patches);
 #pragma unroll
         for (int patch = 0; patch < CHUNK_PATCHES; patch++) {
             float *own = patch_sums(c * CHUNK_PATCHES + patch);
@@ -240,7 +213,7 @@ template <int PANELS> struct ChainRows {
     __device__ void normalise_chunk(int c, const float2 lines[2], uint32_t weight,
                                     uint32_t bias) const
     {
-        PatchWords patches[CHUNK_PATCHES];
+        ChunkWords patches;
 #pragma unroll
         for (int patch = 0; patch < CHUNK_PATCHES; patch++) {
             float inputs[PATCH_SUMS];
@@ -256,7 +229,7 @@ template <int PANELS> struct ChainRows {
             narrow_patch(values, patches[patch]);
         }
         wait_for_oldest_chunk();
-        write_chunk(c, patches);
+        store_words(chunk(c), patches);
     }
 
     /* Leaves the norm's output in the chunks, and twice its input in the sums. */

@@ -107,7 +107,7 @@ template <int CHUNKS> struct NormGradient {
 
     __device__ void take(int patch, const float sums[PATCH_SUMS])
     {
-        narrow_patch(sums, arrived[patch / CHUNK_PATCHES][patch % CHUNK_PATCHES]);
+        narrow_patch<true>(sums, arrived[patch / CHUNK_PATCHES][patch % CHUNK_PATCHES]);
     }
 
     /* A branch for each chunk, since registers have no addresses. */

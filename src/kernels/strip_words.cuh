@@ -25,12 +25,15 @@ __device__ inline void pin_word(unsigned *word)
     asm volatile("" : "+r"(*word) : : "memory");
 }
 
-__device__ inline void narrow_patch(const float values[PATCH_SUMS], PatchWords words)
+template <bool IS_PINNED = false>
+__device__ void narrow_patch(const float values[PATCH_SUMS], PatchWords words)
 {
 #pragma unroll
     for (int i = 0; i < PATCH_WORDS; i++) {
         words[i] = narrow_to_word<__nv_bfloat16>(&values[2 * i]);
-        pin_word(&words[i]);
+        if (IS_PINNED) {
+            pin_word(&words[i]);
+        }
     }
 }
 
