@@ -1,3 +1,6 @@
+# What cmocka prints for a case that calls skip(). It fails the test: skip.h has the way to skip.
+set(skipped_case "\\[  SKIPPED \\]")
+
 # Tests of lessons and kernels go through the program, so they build what a learner's run builds.
 function(add_program_test name)
   add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
@@ -7,7 +10,7 @@ function(add_program_test name)
       # The programs never free their text, so leaks are looked for only in the unit tests.
       ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1)
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600
-                       ENVIRONMENT "${environment}")
+                       FAIL_REGULAR_EXPRESSION "${skipped_case}" ENVIRONMENT "${environment}")
 endfunction()
 
 file(GLOB lessons CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/lessons/*/*/lesson.yaml")

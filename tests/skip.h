@@ -1,5 +1,5 @@
-/* cmocka's skip() ends in status 0, which CTest would count as a pass. So what needs something that
- * a machine may lack has a file to itself, whose main returns this. */
+/* cmocka's skip() ends in status 0, like a pass, so CTest is told to fail a test that calls it.
+ * What needs something that a machine may lack has a file to itself, whose main returns this. */
 #pragma once
 
 #include <stdio.h>

@@ -3,7 +3,8 @@ function(add_unit_test name)
   target_include_directories(test_${name} PRIVATE ..)
   target_link_libraries(test_${name} PRIVATE ${ARGN} cmocka)
   add_test(NAME unit/${name} COMMAND test_${name})
-  set_tests_properties(unit/${name} PROPERTIES SKIP_RETURN_CODE 77)
+  set_tests_properties(unit/${name} PROPERTIES SKIP_RETURN_CODE 77
+                       FAIL_REGULAR_EXPRESSION "${skipped_case}")
 endfunction()
 
 add_unit_test(yaml common)
