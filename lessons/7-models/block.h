@@ -44,9 +44,13 @@ static inline Buffers up_to_first_norm(Transformer *net, Buffers at, void *grad_
     return at;
 }
 
-/* If the backward pass `recomputes`, z is never stored, and the blocks share two more buffers. */
-static inline Stack stack_create(Transformer *net, bool recomputes)
+/* What the backward pass works out again. The blocks share one buffer for each such thing, and z
+ * is then never stored. */
+typedef enum Recomputed { NOTHING, GELU_AND_FIRST_NORM, GELU_AND_BOTH_NORMS } Recomputed;
+
+static inline Stack stack_create(Transformer *net, Recomputed recomputed)
 {
+    bool recomputes = recomputed != NOTHING;
     Stack stack = {net};
     Buffers shared = {NULL};
     shared.grad_normed = vectors(net, 1);
@@ -55,6 +59,7 @@ static inline Stack stack_create(Transformer *net, bool recomputes)
     shared.grad_middle = vectors(net, 1);
     shared.grad_z = vectors(net, 4);
     shared.first_normed = recomputes ? vectors(net, 1) : NULL;
+    shared.second_normed = recomputed == GELU_AND_BOTH_NORMS ? vectors(net, 1) : NULL;
     shared.hidden = recomputes ? vectors(net, 4) : NULL;
     void *grad_inputs[] = {vectors(net, 1), vectors(net, 1)};
 
@@ -66,7 +71,7 @@ static inline Stack stack_create(Transformer *net, bool recomputes)
         at->attended = vectors(net, 1);
         at->log_sum_exp = floats(net, net->config.heads);
         at->middle = vectors(net, 1);
-        at->second_normed = vectors(net, 1);
+        at->second_normed = shared.second_normed ? shared.second_normed : vectors(net, 1);
         at->second_statistics = floats(net, 2);
         at->z = recomputes ? NULL : vectors(net, 4);
         at->hidden = recomputes ? shared.hidden : vectors(net, 4);

@@ -22,7 +22,7 @@ static Encoder *encoder_create(const ww_model *model, ww_config config, const fl
     Encoder *encoder = host_allocate(1, sizeof *encoder);
     Transformer *net = &encoder->net;
     *net = transformer_create(model, &config, parameters);
-    encoder->stack = stack_create(net, false);
+    encoder->stack = stack_create(net, NOTHING);
     encoder->parts = parts;
     encoder->head = layer_named(model, "", "head");
     encoder->mean.values = own(net, config.batch * config.width, sizeof(float));

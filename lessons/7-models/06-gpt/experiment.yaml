@@ -13,7 +13,7 @@ gpu:
 
 sim:
   heads: 1 # here 32 wide
-  layers: 1
+  layers: 2 # so that a chain runs from one block into the next
   context: 4
   batch: 2
   checked_steps: 2

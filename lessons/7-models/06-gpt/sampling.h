@@ -49,14 +49,12 @@ static void read_tokens(const Sampler *sampler, long first, long count)
     embedding.first_position = first;
     embedding_forward(net, embedding);
     norm_forward(net, first_norm_of(stack, 0));
+    dense_forward(net, qkv_of(stack, 0));
     for (int b = 0; b < net->config.layers; b++) {
-        dense_forward(net, qkv_of(stack, b));
         ww_attention_args args = attention_of(stack, b);
         char *cache = sampler->caches[b];
         attention_forward(net, cache ? through_cache(net, args, cache, first) : args);
-        dense_add_and_norm(gpt, out_of(stack, b), second_norm_of(stack, b));
-        dense_and_gelu(gpt, up_of(stack, b));
-        dense_add_and_norm(gpt, down_of(stack, b), first_norm_of(stack, b + 1));
+        chain_forward(gpt, chain_of(stack, b));
     }
 }
 

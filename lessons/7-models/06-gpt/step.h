@@ -2,77 +2,7 @@
 #pragma once
 
 #include "attention.h"
-
-/* Each keeps all that those before it have gained. */
-typedef enum Level {
-    FP32,
-    TF32,
-    BF16,
-    FLASH,
-    EPILOGUES,
-    GROUPED,
-    NORMS,
-    CLASSIFIER,
-    RECOMPUTE,
-    GRAPH,
-    LEVELS
-} Level;
-
-typedef struct Gpt {
-    Transformer net;
-    Stack stack;
-    Level level;
-    ww_examples_args feed;
-    void *logits;                            /* and then their gradient */
-    void *weights[MAX_BLOCKS], *grad_scores; /* attention's, below FLASH */
-    cudaGraphExec_t graph;
-} Gpt;
-
-static Gpt *gpt_create(const ww_model *model, const float *parameters, Level level)
-{
-    ww_config config = *ww_model_config(model);
-    config.precision = level == FP32   ? WW_PRECISION_FP32
-                       : level == TF32 ? WW_PRECISION_TF32
-                                       : WW_PRECISION_BF16;
-    Gpt *gpt = (Gpt *)host_allocate(1, sizeof *gpt);
-    Transformer *net = &gpt->net;
-    *net = transformer_create(model, &config, parameters);
-    gpt->stack = stack_create(net, level >= RECOMPUTE);
-    gpt->level = level;
-    gpt->logits = own(net, rows_of(net) * config.vocabulary, element_bytes(net));
-    if (level < FLASH) {
-        long scores = config.heads * rows_of(net) * net->length;
-        gpt->grad_scores = own(net, scores, element_bytes(net));
-        for (int b = 0; b < config.layers; b++) {
-            gpt->weights[b] = own(net, scores, element_bytes(net));
-        }
-    }
-    return gpt;
-}
-
-static void gpt_destroy(Gpt *gpt)
-{
-    if (gpt->graph) {
-        CHECK(cudaGraphExecDestroy(gpt->graph));
-    }
-    transformer_destroy(&gpt->net);
-    free(gpt);
-}
-
-/* A token's score is the dot product with its own embedding, so the head has no weights to itself.
- */
-static ww_dense_args tied_head_of(const Gpt *gpt)
-{
-    const Transformer *net = &gpt->net;
-    const Buffers *last = &gpt->stack.at[net->config.layers];
-    ww_dense_args args =
-        dense_between(net, {net->token_table, 0}, wire(last->first_normed, last->grad_normed),
-                      net->config.width, wire(gpt->logits, gpt->logits), net->config.vocabulary);
-    args.weight_is_transposed = true;
-    args.bias = NULL;
-    args.grad_bias = NULL;
-    return args;
-}
+#include "gpt.h"
 
 /* ---- Forward ---- */
 
@@ -113,22 +43,38 @@ static void dense_add_and_norm(Gpt *gpt, ww_dense_args dense, ww_layer_norm_args
     norm_forward(net, norm);
 }
 
+static void chain_forward(Gpt *gpt, ww_between_attentions_args chain)
+{
+    if (gpt->level >= CHAINS) {
+        /* An output with no buffer stays on the chip. The head needs the very last norm's. */
+        chain.middle_norm.output = chain.wide.output = NULL;
+        chain.last_norm.output = has_next(&chain) ? NULL : chain.last_norm.output;
+        RUN(&gpt->net, ww_between_attentions_forward, ww_between_attentions_forward_workspace_bytes,
+            &chain);
+        return;
+    }
+    dense_add_and_norm(gpt, chain.projection, chain.middle_norm);
+    dense_and_gelu(gpt, chain.wide);
+    dense_add_and_norm(gpt, chain.narrow, chain.last_norm);
+    if (has_next(&chain)) {
+        dense_forward(&gpt->net, chain.next);
+    }
+}
+
 static void forward(Gpt *gpt)
 {
     Transformer *net = &gpt->net;
     const Stack *stack = &gpt->stack;
     embedding_forward(net, embedding_of(stack));
     norm_forward(net, first_norm_of(stack, 0));
+    dense_forward(net, qkv_of(stack, 0));
     for (int b = 0; b < net->config.layers; b++) {
-        dense_forward(net, qkv_of(stack, b));
         if (gpt->level >= FLASH) {
             attention_forward(net, attention_of(stack, b));
         } else {
             separate_forward(net, attention_of(stack, b), gpt->weights[b]);
         }
-        dense_add_and_norm(gpt, out_of(stack, b), second_norm_of(stack, b));
-        dense_and_gelu(gpt, up_of(stack, b));
-        dense_add_and_norm(gpt, down_of(stack, b), first_norm_of(stack, b + 1));
+        chain_forward(gpt, chain_of(stack, b));
     }
 }
 
@@ -153,7 +99,7 @@ static void classify(Gpt *gpt)
 
 /* ---- Backward ---- */
 
-/* Leaves out the parameters' gradients, if the block's group will find them. */
+/* Leaves out the parameters' gradients, if a group will find them. */
 static ww_dense_args urgent_part(const Gpt *gpt, ww_dense_args args)
 {
     if (gpt->level >= GROUPED) {
@@ -162,14 +108,13 @@ static ww_dense_args urgent_part(const Gpt *gpt, ww_dense_args args)
     return args;
 }
 
-static void find_grouped_gradients(Gpt *gpt, int b)
+static void find_grouped_gradients(Gpt *gpt, const ww_dense_args *group, int count)
 {
-    const Stack *stack = &gpt->stack;
-    ww_dense_args group[] = {qkv_of(stack, b), out_of(stack, b), up_of(stack, b),
-                             down_of(stack, b)};
-    size_t bytes = ww_dense_gradients_workspace_bytes(group, COUNT_OF(group));
-    void *workspace = room_for(&gpt->net.workspace, bytes);
-    LIBRARY(ww_dense_gradients(group, COUNT_OF(group), workspace, bytes, gpt->net.stream));
+    if (gpt->level >= GROUPED) {
+        size_t bytes = ww_dense_gradients_workspace_bytes(group, count);
+        void *workspace = room_for(&gpt->net.workspace, bytes);
+        LIBRARY(ww_dense_gradients(group, count, workspace, bytes, gpt->net.stream));
+    }
 }
 
 static void back_through_gelu(Gpt *gpt, ww_dense_args down, ww_dense_args up)
@@ -193,6 +138,7 @@ static void back_through_gelu(Gpt *gpt, ww_dense_args down, ww_dense_args up)
 static void back_through_norm(Gpt *gpt, ww_dense_args dense, ww_layer_norm_args norm)
 {
     if (gpt->level >= NORMS) {
+        dense.activation = WW_IDENTITY; /* the gradient has come through GELU already */
         ww_dense_norm_args both = {dense, norm};
         RUN(&gpt->net, ww_dense_norm_backward, ww_dense_norm_workspace_bytes, &both);
     } else {
@@ -201,33 +147,51 @@ static void back_through_norm(Gpt *gpt, ww_dense_args dense, ww_layer_norm_args 
     }
 }
 
+static void chain_backward(Gpt *gpt, ww_between_attentions_args chain)
+{
+    chain.last_norm.rewrites_output = gpt->level >= RECOMPUTE && has_next(&chain);
+    if (gpt->level >= CHAINS) {
+        chain.middle_norm.rewrites_output = true;
+        RUN(&gpt->net, ww_between_attentions_backward,
+            ww_between_attentions_backward_workspace_bytes, &chain);
+        return;
+    }
+    if (has_next(&chain)) {
+        back_through_norm(gpt, urgent_part(gpt, chain.next), chain.last_norm);
+    } else {
+        norm_backward(&gpt->net, chain.last_norm);
+    }
+    back_through_gelu(gpt, urgent_part(gpt, chain.narrow), chain.wide);
+    back_through_norm(gpt, urgent_part(gpt, chain.wide), chain.middle_norm);
+    dense_backward(&gpt->net, urgent_part(gpt, chain.projection));
+}
+
 static void block_backward(Gpt *gpt, int b)
 {
-    Transformer *net = &gpt->net;
-    const Stack *stack = &gpt->stack;
-    back_through_gelu(gpt, urgent_part(gpt, down_of(stack, b)), up_of(stack, b));
-    back_through_norm(gpt, urgent_part(gpt, up_of(stack, b)), second_norm_of(stack, b));
-    dense_backward(net, urgent_part(gpt, out_of(stack, b)));
+    ww_between_attentions_args chain = chain_of(&gpt->stack, b);
+    chain_backward(gpt, chain);
+    ww_dense_args group[] = {chain.projection, chain.wide, chain.narrow, chain.next};
+    find_grouped_gradients(gpt, group, has_next(&chain) ? 4 : 3);
     if (gpt->level >= FLASH) {
-        attention_backward(net, attention_of(stack, b));
+        attention_backward(&gpt->net, attention_of(&gpt->stack, b));
     } else {
-        separate_backward(net, attention_of(stack, b), gpt->weights[b], gpt->grad_scores);
-    }
-    ww_layer_norm_args norm = first_norm_of(stack, b);
-    norm.rewrites_output = gpt->level >= RECOMPUTE;
-    back_through_norm(gpt, urgent_part(gpt, qkv_of(stack, b)), norm);
-    if (gpt->level >= GROUPED) {
-        find_grouped_gradients(gpt, b);
+        separate_backward(&gpt->net, attention_of(&gpt->stack, b), gpt->weights[b],
+                          gpt->grad_scores);
     }
 }
 
 static void backward(Gpt *gpt)
 {
     Transformer *net = &gpt->net;
-    norm_backward(net, first_norm_of(&gpt->stack, (int)net->config.layers));
     for (int b = (int)net->config.layers - 1; b >= 0; b--) {
         block_backward(gpt, b);
     }
+    ww_dense_args first_qkv = qkv_of(&gpt->stack, 0);
+    ww_layer_norm_args first_norm = first_norm_of(&gpt->stack, 0);
+    first_norm.rewrites_output = gpt->level >= RECOMPUTE;
+    back_through_norm(gpt, urgent_part(gpt, first_qkv), first_norm);
+    find_grouped_gradients(gpt, &first_qkv, 1);
+
     ww_embedding_args positions = embedding_of(&gpt->stack);
     ww_embedding_args tokens = positions;
     positions.grad_table = NULL;
