@@ -84,13 +84,20 @@ size_t ww_between_attentions_backward_workspace_bytes(const ww_between_attention
     return (size_t)ww_max(bytes, ww_dense_workspace_bytes(&args->projection));
 }
 
+/* The forward pass has added any residual already. */
+static ww_status rewrite_output(ww_layer_norm_args norm, ww_stream stream)
+{
+    norm.input = norm.sum ? norm.sum : norm.input;
+    norm.residual = norm.sum = NULL;
+    norm.statistics = NULL;
+    return ww_layer_norm_forward(&norm, NULL, 0, stream);
+}
+
 static ww_status call_from_narrow(const ww_between_attentions_args *args, void *workspace,
                                   size_t bytes, ww_stream stream)
 {
     if (args->middle_norm.rewrites_output) {
-        ww_layer_norm_args norm = args->middle_norm;
-        norm.statistics = NULL;
-        WW_TRY(ww_layer_norm_forward(&norm, NULL, 0, stream));
+        WW_TRY(rewrite_output(args->middle_norm, stream));
     }
     ww_dense_pair_args pair = middle_pair(args);
     ww_dense_norm_args middle = wide_and_norm(args);

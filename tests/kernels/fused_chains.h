@@ -95,6 +95,7 @@ typedef struct Between {
     Shape shape;
     int64_t attention, next;
     bool has_no_sum; /* as after the last block */
+    enum { MIDDLE_IS_REWRITTEN, MIDDLE_WAS_KEPT, MIDDLE_ADDED_IN_PLACE } middle;
 } Between;
 
 /* Its weight has a zero, and its statistics are true, since a call may work them out again. */
@@ -140,17 +141,24 @@ static inline void go_back_by_plain_calls(ww_between_attentions_args args)
     assert_runs(ww_dense_backward(&args.projection, workspace, WORKSPACE_BYTES, NULL));
 }
 
-static inline void go_back_in_one_call(const ww_between_attentions_args *args, bool is_direct)
+static inline void go_back_in_one_call(ww_between_attentions_args args, Between between)
 {
-    if (!is_direct) {
-        size_t bytes = ww_between_attentions_backward_workspace_bytes(args);
-        assert_runs(ww_between_attentions_backward(args, workspace, bytes, NULL));
+    if (between.middle == MIDDLE_WAS_KEPT) {
+        assert_runs(ww_layer_norm_forward(&args.middle_norm, NULL, 0, NULL));
+        args.middle_norm.rewrites_output = false;
+    } else if (between.middle == MIDDLE_ADDED_IN_PLACE) {
+        args.middle_norm.sum = (void *)args.middle_norm.input;
+        args.middle_norm.residual = args.last_norm.input;
+    }
+    if (!between.shape.is_direct) {
+        size_t bytes = ww_between_attentions_backward_workspace_bytes(&args);
+        assert_runs(ww_between_attentions_backward(&args, workspace, bytes, NULL));
         return;
     }
-    if (!args->next.outputs) {
-        assert_runs(ww_layer_norm_backward(&args->last_norm, workspace, WORKSPACE_BYTES, NULL));
+    if (!args.next.outputs) {
+        assert_runs(ww_layer_norm_backward(&args.last_norm, workspace, WORKSPACE_BYTES, NULL));
     }
-    assert_runs(launch_back_between_attentions(args, workspace, NULL));
+    assert_runs(launch_back_between_attentions(&args, workspace, NULL));
 }
 
 /* Gives the norm its three results, of the plain calls or of the fused one. */
@@ -197,7 +205,7 @@ static inline void check_between_backward(Between between)
         args.projection.grad_output = args.middle_norm.grad_input;
         args.projection.grad_input = grad_attention[fused].device;
         if (fused) {
-            go_back_in_one_call(&args, shape.is_direct);
+            go_back_in_one_call(args, between);
         } else {
             go_back_by_plain_calls(args);
         }

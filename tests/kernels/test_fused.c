@@ -27,6 +27,8 @@ static void any_shape_goes_back_between_attentions(void **state)
                        random_between(8, 50), random_between(1, 50)};
         check_between_backward((Between){shape, random_between(1, 50), trial % 2 * 9, trial == 3});
     }
+    check_between_backward((Between){{WW_F32, 5, 12, 7}, 3, 9, .middle = MIDDLE_WAS_KEPT});
+    check_between_backward((Between){{WW_F32, 5, 12, 7}, 3, 9, .middle = MIDDLE_ADDED_IN_PLACE});
 }
 
 static void names_a_bad_argument(void **state)

@@ -41,6 +41,7 @@ static void the_chain_goes_back(void **state)
     check_between_backward((Between){{WW_BF16, 3, 384, 8, true}, 8, 8, .has_no_sum = true});
     check_between_backward((Between){{WW_BF16, 20, 384, 136, true}, 256, 0});
     check_between_backward((Between){{WW_BF16, 150, 256, 264, true}, 136, 392});
+    check_between_backward((Between){{WW_BF16, 9, 256, 8, true}, 8, 8, .middle = MIDDLE_WAS_KEPT});
 }
 
 int main(void)
