@@ -1,111 +1,7 @@
-/* SGD, Adam and AdamW. One kernel reads and writes each array once; optimizer_plan.cuh has what
- * comes before it. */
+/* SGD, Adam and AdamW: the checks and the launches. optimizer_plan.cuh works out what is the same
+ * for every parameter, and optimizer_update.cuh the rest. */
 #include "kernels/launch.cuh"
-#include "kernels/optimizer_plan.cuh"
-#include "kernels/ptx_beside.cuh"
-
-enum { THREADS = 512, PIECE = VECTOR_ELEMENTS<float>, TILE = THREADS * PIECE };
-
-/* Each fmaf is spelt out. Left to the compiler, a parameter's bits could depend on whether it is
- * updated in a vector or alone. */
-__device__ void update_one(const ww_optimizer_args *args, Plan plan, float decay, float gradient,
-                           float *weight, float *first, float *second)
-{
-    gradient *= plan.gradient_factor;
-    if (args->kind == WW_ADAMW) {
-        *weight = fmaf(-plan.rate * decay, *weight, *weight);
-    } else {
-        gradient = fmaf(decay, *weight, gradient);
-    }
-    if (args->kind == WW_SGD) {
-        *first = fmaf(args->beta1, *first, gradient);
-        *weight = fmaf(-plan.rate, *first, *weight);
-        return;
-    }
-    *first = fmaf(args->beta1, *first, (1 - args->beta1) * gradient);
-    *second = fmaf(args->beta2, *second, (1 - args->beta2) * gradient * gradient);
-    float size = fmaf(sqrtf(*second), plan.root_of_second_correction, args->epsilon);
-    *weight = fmaf(-plan.rate, __fdividef(*first * plan.first_correction, size), *weight);
-}
-
-template <typename T, int N> __device__ void store_copy(void *copy, int64_t i, Values<N> weights)
-{
-    store_piece((T *)copy + i, weights);
-}
-
-/* What one launch updates, and where it finds its plan. */
-typedef struct Update {
-    int64_t first, end;
-    Plan plan;
-    const Plan *device_plan; /* if not NULL, it takes the place of `plan` */
-    bool catches_up, is_aligned;
-} Update;
-
-/* No kernel of the step before this one writes the arrays, so their loads need not wait for it.
- * The next kernel does, since it may be one that catches up, and never waits for the plan. */
-__device__ Plan fetch_plan(const Update &update)
-{
-    if (update.device_plan && !update.catches_up) {
-        wait_for_previous_kernel();
-        allow_next_kernel();
-    }
-    return update.device_plan ? *update.device_plan : update.plan;
-}
-
-template <int N>
-__device__ void update_piece(const ww_optimizer_args *args, const Update &update, int64_t i)
-{
-    Values<N> weights = widen(load_piece<N>(&args->parameters[i]));
-    Values<N> gradients = widen(load_piece<N>(&args->gradient[i]));
-    Values<N> first = {};
-    Values<N> second = {};
-    if (args->first_moment) {
-        first = widen(load_piece<N>(&args->first_moment[i]));
-    }
-    if (args->second_moment) {
-        second = widen(load_piece<N>(&args->second_moment[i]));
-    }
-    Plan plan = fetch_plan(update);
-    if (plan.is_skipped) {
-        return;
-    }
-#pragma unroll
-    for (int e = 0; e < N; e++) {
-        bool decays = (uint64_t)(i + e - args->undecayed_first) >= (uint64_t)args->undecayed_count;
-        update_one(args, plan, decays ? args->weight_decay : 0, gradients.elements[e],
-                   &weights.elements[e], &first.elements[e], &second.elements[e]);
-    }
-    store_piece(&args->parameters[i], weights);
-    if (args->first_moment) {
-        store_piece(&args->first_moment[i], first);
-    }
-    if (args->second_moment) {
-        store_piece(&args->second_moment[i], second);
-    }
-    if (args->copy) {
-        CALL_FOR_TYPE(args->type, store_copy, args->copy, i, weights);
-    }
-}
-
-__global__ void __launch_bounds__(THREADS) update_parameters(ww_optimizer_args args, Update update)
-{
-    if (!update.device_plan) {
-        wait_for_previous_kernel();
-    }
-    if (!update.device_plan || update.catches_up) {
-        allow_next_kernel();
-    }
-    int64_t start = update.first + (int64_t)blockIdx.x * TILE;
-    if (update.is_aligned && start + TILE <= update.end) {
-        update_piece<PIECE>(&args, update, start + threadIdx.x * PIECE);
-    } else {
-#pragma unroll 1
-        for (int64_t i = start + threadIdx.x; i < min(start + TILE, update.end); i += THREADS) {
-            update_piece<1>(&args, update, i);
-        }
-    }
-    end_after_previous_kernel();
-}
+#include "kernels/optimizer_update.cuh"
 
 static bool needs_norm(const ww_optimizer_args *args)
 {
@@ -245,13 +141,17 @@ static ww_optimizer_args with_defaults(ww_optimizer_args args)
     return args;
 }
 
+template <bool CATCHES_UP>
 static ww_status launch_update(const char *operation, const ww_optimizer_args *args, Update update,
                                ww_stream stream)
 {
     update.is_aligned = are_arrays_aligned(args) && update.first % PIECE == 0;
     unsigned tiles = (unsigned)ww_ceil_div(update.end - update.first, TILE);
     Launch launch = {operation, tiles, THREADS, 0, stream, true};
-    return tiles ? launch_kernel(launch, update_parameters, *args, update) : WW_SUCCESS;
+    auto kernel = args->kind == WW_SGD    ? update_parameters<WW_SGD, CATCHES_UP>
+                  : args->kind == WW_ADAM ? update_parameters<WW_ADAM, CATCHES_UP>
+                                          : update_parameters<WW_ADAMW, CATCHES_UP>;
+    return tiles ? launch_kernel(launch, kernel, *args, update) : WW_SUCCESS;
 }
 
 ww_status ww_optimizer_step(const ww_optimizer_args *args, void *workspace, size_t workspace_bytes,
@@ -268,7 +168,7 @@ ww_status ww_optimizer_step(const ww_optimizer_args *args, void *workspace, size
     } else {
         update.plan = plan_for(&step, step.learning_rate, step.step, step.gradient_scale);
     }
-    return launch_update(__func__, &step, update, stream);
+    return launch_update<false>(__func__, &step, update, stream);
 }
 
 ww_status ww_optimizer_catch_up(const ww_optimizer_args *args, int64_t first, int64_t count,
@@ -281,6 +181,6 @@ ww_status ww_optimizer_catch_up(const ww_optimizer_args *args, int64_t first, in
     }
     WW_TRY(ww_check_pointer(__func__, "workspace", workspace, sizeof(float), false));
     ww_optimizer_args step = with_defaults(*args);
-    Update update = {first, first + count, {}, (const Plan *)workspace, true};
-    return launch_update(__func__, &step, update, stream);
+    Update update = {first, first + count, {}, (const Plan *)workspace};
+    return launch_update<true>(__func__, &step, update, stream);
 }

@@ -41,6 +41,13 @@ __device__ inline float quick_reciprocal(float x)
     return x;
 }
 
+/* This one keeps subnormals. */
+__device__ inline float quick_root(float x)
+{
+    asm("sqrt.approx.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
 /* Promised to 11 bits. */
 __device__ inline float quick_tanh(float x)
 {
