@@ -14,8 +14,10 @@ __device__ inline void bring_keys(const Job &job, OnePassShared *shared)
             if (is_elected()) {
                 KeyStage *stage = &shared->keys[turn.stage];
                 Mbarrier *filled = shared->key_ring.announce(turn, sizeof *stage);
-                load_tile(&stage->key, &job.inputs[KEY], task, tile * TILE_TOKENS, filled);
-                load_tile(&stage->value, &job.inputs[VALUE], task, tile * TILE_TOKENS, filled);
+                load_tile(&stage->key, &job.inputs[KEY], task, tile * TILE_TOKENS, filled,
+                          job.eviction);
+                load_tile(&stage->value, &job.inputs[VALUE], task, tile * TILE_TOKENS, filled,
+                          job.eviction);
             }
             advance(&turn, KEY_STAGES);
         }
@@ -34,14 +36,15 @@ __device__ inline void bring_queries(const Job &job, OnePassShared *shared)
             if (is_elected()) {
                 QueryStage *stage = &shared->queries[turn.stage];
                 Mbarrier *filled = shared->query_ring.announce(turn, sizeof *stage);
-                load_tile(&stage->query, &job.inputs[QUERY], task, token, filled);
-                load_tile(&stage->grad_output, &job.inputs[GRAD_OUTPUT], task, token, filled);
+                load_tile(&stage->query, &job.inputs[QUERY], task, token, filled, job.eviction);
+                load_tile(&stage->grad_output, &job.inputs[GRAD_OUTPUT], task, token, filled,
+                          job.eviction);
             }
             shared->output_ring.wait_until_empty(output_turn);
             if (is_elected()) {
                 NarrowTile *output = &shared->outputs[output_turn.stage];
                 Mbarrier *filled = shared->output_ring.announce(output_turn, sizeof *output);
-                load_tile(output, &job.inputs[OUTPUT], task, token, filled);
+                load_tile(output, &job.inputs[OUTPUT], task, token, filled, job.eviction);
             }
             advance(&turn, QUERY_STAGES);
             advance(&output_turn, OUTPUT_STAGES);

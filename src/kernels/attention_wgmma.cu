@@ -129,6 +129,8 @@ static ww_status map_operands(const char *operation, const ww_attention_args *ar
 /* All but the maps and the schedule. */
 static Job job_for(const ww_attention_args *args, KeyParts parts, void *workspace)
 {
+    /* A short head's tiles are read once, or twice in a row. The next kernel wants the results. */
+    const int short_keys = 512;
     return {.batch = (int)args->batch,
             .heads = (int)args->heads,
             .queries = (int)args->queries,
@@ -139,7 +141,8 @@ static Job job_for(const ww_attention_args *args, KeyParts parts, void *workspac
             .exponent_scale = exponent_scale(args),
             .key_lengths = args->key_lengths,
             .log_sum_exp = parts.log_sum_exp,
-            .notes = (Notes *)workspace};
+            .notes = (Notes *)workspace,
+            .eviction = args->keys <= short_keys ? EVICT_FIRST : EVICT_AS_USUAL};
 }
 
 typedef struct Kernel {

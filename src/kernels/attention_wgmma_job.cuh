@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/attention_engine.h"
+#include "kernels/ptx_eviction.cuh"
 #include "kernels/ptx_wgmma.cuh"
 #include "kernels/stage_ring.cuh"
 #include "kernels/vectors.cuh"
@@ -68,6 +69,7 @@ typedef struct Job {
     float *log_sum_exp;
     Notes *notes; /* [batch][head][tile] */
     bool wants[RESULTS];
+    Eviction eviction; /* of the inputs */
 } Job;
 
 /* attention_one_pass.cu. The schedule is by whole heads. */
@@ -172,11 +174,11 @@ __device__ inline int key_length_of(const Job &job, int batch)
 
 template <int WIDTH>
 __device__ void load_tile(Tile<WIDTH> *tile, const CUtensorMap *map, const Task &task, int token,
-                          Mbarrier *barrier)
+                          Mbarrier *barrier, Eviction eviction)
 {
     for (int panel = 0; panel < Tile<WIDTH>::PANELS; panel++) {
         Place4d place = {{panel * PANEL_COLUMNS, token, task.head, task.batch}};
-        tma_load_4d(&tile->panels[panel], map, place, barrier);
+        tma_load_4d(&tile->panels[panel], map, place, barrier, eviction);
     }
 }
 

@@ -32,7 +32,8 @@ __device__ void assign(const Job &job, Shared<IS_BACKWARD, WIDTH> *shared, const
         mbarrier_arrive_expecting(assigned, tiles * sizeof shared->own[0][0]);
 #pragma unroll 1
         for (int i = 0; i < tiles; i++) {
-            load_tile(&shared->own[tray][i], &maps[i], task, task.first_row, assigned);
+            load_tile(&shared->own[tray][i], &maps[i], task, task.first_row, assigned,
+                      job.eviction);
         }
     }
     if (IS_BACKWARD) {
@@ -67,7 +68,7 @@ __device__ void fill_stages(const Job &job, Layout *shared, Turn *turn, const Ta
             Mbarrier *filled = shared->ring.announce(*turn, sizeof shared->stages[0] + notes_bytes);
             for (int i = 0; i < 2; i++) {
                 load_tile(&shared->stages[turn->stage][i], &maps[i], task, tile * TILE_TOKENS,
-                          filled);
+                          filled, job.eviction);
             }
             if (SOURCE == FROM_WORKSPACE) {
                 bulk_load(&shared->passing_notes[turn->stage], &notes[tile], notes_bytes, filled);

@@ -184,6 +184,8 @@ ww_status launch_group(const ww_dense_args *layers, int count, GroupPlan plan, v
     Division division = division_for(layers, count, plan);
     Group group = {.division = division,
                    .part_sums = (float4 *)round_up((int64_t)workspace, LINE_BYTES)};
+    /* With a single wave, all that read a row do so at once. */
+    group.eviction = division.whole_tiles == 0 ? EVICT_FIRST : EVICT_AS_USUAL;
     for (int i = 0; i < count; i++) {
         WW_TRY(describe_layer(&layers[i], plan.panels, &group.layers[i]));
     }

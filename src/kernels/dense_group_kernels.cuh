@@ -7,6 +7,7 @@
 
 #include "kernels/dense_group.h"
 #include "kernels/matmul_wgmma_panel.cuh"
+#include "kernels/ptx_eviction.cuh"
 #include "kernels/stage_ring.cuh"
 
 enum { STAGES = 4, ADDED_QUADS = 3, PARTS_IN_FLIGHT = 4 };
@@ -38,7 +39,8 @@ typedef struct Division {
 typedef struct Group {
     Layer layers[MAX_GROUP_LAYERS];
     Division division;
-    float4 *part_sums;
+    float4 *part_sums; /* aligned to a line */
+    Eviction eviction; /* of the operands */
 } Group;
 
 /* What one block multiplies. */
@@ -189,7 +191,8 @@ template <Format FORMAT, int PANELS> __device__ void set_up_ring(Ring<PANELS> *r
     __syncthreads();
 }
 
-template <int PANELS> __device__ void fill_ring(Ring<PANELS> *ring, Tile tile, Stint stint)
+template <int PANELS>
+__device__ void fill_ring(Ring<PANELS> *ring, Tile tile, Stint stint, Eviction eviction)
 {
     const unsigned bytes = (PANELS + input_panels(PANELS)) * PANEL_BYTES;
     for (int slab = 0; slab < stint.slabs; slab++) {
@@ -198,10 +201,10 @@ template <int PANELS> __device__ void fill_ring(Ring<PANELS> *ring, Tile tile, S
         int example = (stint.first_slab + slab) * PANEL_ROWS;
         for (int panel = 0; panel < PANELS; panel++) {
             tma_load(&stage->grad_output[panel], &tile.layer->grad_output,
-                     Place{tile.output + panel * PANEL_ROWS, example, 0}, filled);
+                     Place{tile.output + panel * PANEL_ROWS, example, 0}, filled, eviction);
             if (panel < input_panels(PANELS)) {
                 tma_load(&stage->input[panel], &tile.layer->input,
-                         Place{tile.input + panel * PANEL_ROWS, example, 0}, filled);
+                         Place{tile.input + panel * PANEL_ROWS, example, 0}, filled, eviction);
             }
         }
     }
@@ -258,7 +261,7 @@ __global__ void __launch_bounds__(PANELS *WARPGROUP_THREADS + WARP_LANES, 1)
     allow_next_kernel();
     if (warpgroup == PANELS) {
         if (is_elected()) {
-            fill_ring(ring, tile, stint);
+            fill_ring(ring, tile, stint, group.eviction);
         }
         return;
     }
@@ -279,6 +282,23 @@ __global__ void __launch_bounds__(PANELS *WARPGROUP_THREADS + WARP_LANES, 1)
         store_quad(outlet, PANELS, quad, &sums[4 * quad]);
     }
 #endif
+}
+
+/* The warp has read these quads for the last time. L2 would still write them all to HBM. */
+__device__ inline void discard_quads(const Group &group, int panels, int split_tile, int parts,
+                                     int first_quad, int thread)
+{
+    __syncwarp();
+    if (thread % (LINE_BYTES / sizeof(float4)) != 0) {
+        return;
+    }
+    int end = min(first_quad + ADDED_QUADS, quads_for(panels));
+    for (int part = 0; part < parts; part++) {
+        int piece = piece_of(group.division, split_tile, part);
+        for (int quad = first_quad; quad < end; quad++) {
+            discard_line(quad_of_piece(group, panels, piece, quad, thread));
+        }
+    }
 }
 
 /* A block adds up a few quads of one warpgroup's, in an order that never changes. blockIdx is those
@@ -321,4 +341,5 @@ static __global__ void __launch_bounds__(WARPGROUP_THREADS, 6)
     for (int q = 0; q < ADDED_QUADS && first_quad + q < quads_for(panels); q++) {
         store_quad(outlet, panels, first_quad + q, sums[q]);
     }
+    discard_quads(group, panels, split_tile, parts, first_quad, thread);
 }

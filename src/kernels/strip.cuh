@@ -7,6 +7,7 @@
 #include "kernels/fragments.cuh"
 #include "kernels/launch.cuh"
 #include "kernels/matmul_wgmma_panel.cuh"
+#include "kernels/ptx_eviction.cuh"
 #include "kernels/stage_ring.cuh"
 #include "kernels/strip.h"
 #include "kernels/tensor_map.h"
@@ -29,45 +30,6 @@ static inline ww_status map_matrix(const void *data, int64_t rows, int64_t colum
 {
     ww_tensor tensor = {data, WW_BF16, rows, columns, 1, columns, 0, box_rows};
     return data ? ww_map_tensor("ww_dense", tensor, map) : WW_SUCCESS;
-}
-
-/* L2 holds a fraction of what a layer moves. What will not be read again soon should make way. */
-typedef enum Eviction { EVICT_AS_USUAL, EVICT_FIRST } Eviction;
-
-__device__ inline uint64_t policy_of_evicting_first(void)
-{
-    uint64_t policy;
-    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
-    return policy;
-}
-
-__device__ inline void tma_load(void *to, const CUtensorMap *map, Place place, Mbarrier *barrier,
-                                Eviction eviction)
-{
-    if (eviction == EVICT_AS_USUAL) {
-        return tma_load(to, map, place, barrier);
-    }
-    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-                 ".L2::cache_hint [%0], [%1, {%2, %3, %4}], [%5], %6;"
-                 :
-                 : "r"(shared_address(to)), "l"(map), "r"(place.column), "r"(place.row),
-                   "r"(place.batch), "r"(shared_address(barrier)), "l"(policy_of_evicting_first())
-                 : "memory");
-}
-
-__device__ inline void tma_store(const CUtensorMap *map, Place place, const void *from,
-                                 Eviction eviction)
-{
-    if (eviction == EVICT_AS_USUAL) {
-        return tma_store(map, place, from);
-    }
-    asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group.L2::cache_hint "
-                 "[%0, {%1, %2, %3}], [%4], %5;\n"
-                 "cp.async.bulk.commit_group;"
-                 :
-                 : "l"(map), "r"(place.column), "r"(place.row), "r"(place.batch),
-                   "r"(shared_address(from)), "l"(policy_of_evicting_first())
-                 : "memory");
 }
 
 /* The producer and the consumers each count the turns that they have taken. */

@@ -111,6 +111,8 @@ const Row async_copy_rows[] = {
     {"cp", "", BULK "prefetch L2 global", "acx?", do_nothing},
     {"cp", "", TENSOR "prefetch L2 global", "gx?", do_nothing},
     {"createpolicy", "b64", "fractional " EVICTION, "T", create_policy},
+    /* What was there is one of the values that a discarded line may have. */
+    {"discard", "", "global? L2", "ac", do_nothing},
     {"prefetch", "", "const|param? tensormap", "a", do_nothing},
     {"fence", "", "proxy async shared::cta|shared::cluster?", "", proxy_fence},
     /* The race check asks for none of these. */
