@@ -26,6 +26,7 @@ foreach(lesson ${lessons})
 endforeach()
 
 add_program_test(manual/smallest-lesson cli run tests/lessons/smallest)
+add_program_test(bench/calls cli run ./bench/calls --set large=0)
 
 file(GLOB scripts CONFIGURE_DEPENDS cli/*.sh)
 foreach(script ${scripts})

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/attention_engine.h"
+#include "kernels/panel.cuh"
 #include "kernels/ptx_eviction.cuh"
 #include "kernels/ptx_wgmma.cuh"
 #include "kernels/stage_ring.cuh"
@@ -20,19 +21,14 @@ enum { QUERY, GRAD_OUTPUT, OUTPUT, KEY, VALUE, INPUTS };
 enum { QUERY_RESULT /* O or dQ */, KEY_RESULT, VALUE_RESULT, RESULTS };
 
 enum {
-    TILE_TOKENS = 64,
-    PANEL_COLUMNS = 64,
+    TILE_TOKENS = PANEL_ROWS,
+    PANEL_COLUMNS = PANEL_ROW_BYTES / 2,
     WIDEST = 256, /* of the heads */
     WARP_ROWS = TILE_TOKENS / WARPGROUP_WARPS,
     /* Without a causal mask, a query sees this far ahead: further than any sequence is long. */
     ENDLESS = 1 << 29,
     ONE_PASS_TILES = 5, /* the most tiles of queries that attention_one_pass.cu takes */
 };
-
-/* 64 columns of 64 tokens. Row r's 16-byte pieces are swizzled: piece p lies at p ^ (r % 8). */
-typedef struct Panel {
-    uint4 pieces[TILE_TOKENS][PANEL_COLUMNS / 8];
-} Panel;
 
 /* 64 tokens of one head. TMA fills up a narrower head, and the end of a sequence, with zeros. */
 template <int WIDTH> struct Tile {

@@ -9,7 +9,7 @@ enum {
     MAX_CHANNELS = 1 << 27, /* a line's columns then fit in an int */
     MAX_SIDE = 1 << 28,
     MAX_GRID_HEIGHT = 65535,
-    POOLING_BLOCKS = 264, /* an H100 holds that many at once */
+    FILLING_BLOCKS = 264, /* an H100 holds that many at once, of any of the kernels */
 };
 
 /* How a pass is cut up. A thread takes enough vectors to pay for looking up its channels, and more
@@ -57,11 +57,11 @@ static Plan plan_for(const ww_batch_norm_args *args, Grain grain, bool by_window
 
     int64_t lines = by_windows ? windows_of(args).count : ww_ceil_div(args->rows, copies);
     int64_t most_parts = std::min(ww_ceil_div(grain.most_blocks, strips), (int64_t)MAX_GRID_HEIGHT);
-    /* A window is several loads, and so fewer turns will do where that fills the card. */
-    int64_t filling_turns = ww_max(ww_ceil_div(lines * strips, POOLING_BLOCKS * down), 1);
-    int64_t least_turns = by_windows ? ww_min(grain.least_turns, filling_turns) : grain.least_turns;
+    /* Fewer turns will do where that fills the card. */
+    int64_t filling_turns = ww_max(ww_ceil_div(lines * strips, FILLING_BLOCKS * down), 1);
+    int64_t least_turns = ww_min(grain.least_turns, filling_turns);
     int64_t turns = std::max(ww_ceil_div(lines, most_parts * down), least_turns);
-    int64_t at_once = by_windows ? 1 : LOADS_IN_FLIGHT;
+    int64_t at_once = by_windows || turns == 1 ? 1 : LOADS_IN_FLIGHT;
     int64_t part_lines = ww_ceil_div(turns, at_once) * at_once * down;
     return {
         .walk = {args->rows * channels, channels, channels * copies, part_lines},
@@ -80,11 +80,13 @@ static bool are_aligned(const Plan *plan, const void *first, const void *second 
            ww_is_aligned(second, VECTOR_BYTES) && ww_is_aligned(third, VECTOR_BYTES);
 }
 
-/* A warp is enough for a channel that has few parts. */
 static Launch finishing_launch(const char *operation, const Plan *plan, ww_stream stream)
 {
-    unsigned threads = plan->grid.y > 4 * WARP_LANES ? (unsigned)THREADS : (unsigned)WARP_LANES;
-    return {operation, (unsigned)plan->walk.channels, threads, 0, stream, plan->grid.y > 0};
+    int64_t partials = (int64_t)plan->grid.y * plan->copies;
+    int64_t team = team_for(partials, 1);
+    Launch launch = launch_of_teams(operation, plan->walk.channels, team, stream);
+    launch.starts_early = partials > 0;
+    return launch;
 }
 
 template <typename T>
@@ -220,9 +222,8 @@ static size_t partials_in(const ww_batch_norm_args *args, Grain grain, bool by_w
 {
     Plan plan = plan_for(args, grain, by_windows);
     int64_t lines = by_windows ? windows_of(args).count : ww_ceil_div(args->rows, plan.copies);
-    int64_t least_turns = by_windows ? 1 : grain.least_turns;
-    int64_t parts = std::min(ww_ceil_div(grain.most_blocks, plan.grid.x),
-                             ww_ceil_div(lines, least_turns * plan.block.y));
+    int64_t parts =
+        std::min(ww_ceil_div(grain.most_blocks, plan.grid.x), ww_ceil_div(lines, plan.block.y));
     return (size_t)(plan.walk.columns * parts);
 }
 

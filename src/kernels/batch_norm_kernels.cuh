@@ -3,8 +3,7 @@
 #pragma once
 
 #include "kernels/batch_norm_walk.cuh"
-#include "kernels/ptx.cuh"
-#include "kernels/reduce.cuh"
+#include "kernels/rows.cuh"
 
 #include <warpwise/batch_norm.h>
 
@@ -46,20 +45,22 @@ __device__ inline float through_relu(const Channel &channel, bool has_relu, floa
     return has_relu && before_relu(channel, x) <= 0 ? 0 : gradient;
 }
 
-/* The partials that belong to one channel: those of every part, in each of its columns. */
+/* The partials that belong to one channel: those of every part, in each of its columns. A team of
+ * rows.cuh finishes each channel. */
 template <typename Total> struct Partials {
     const Total *all;
-    int parts, copies; /* of a channel in a line */
+    int parts, copies; /* of a channel in a line: a power of two */
 };
 
 template <typename Total, typename Visit>
-__device__ void visit_partials(Partials<Total> partials, Visit visit)
+__device__ void visit_partials(Partials<Total> partials, int64_t channels, Visit visit)
 {
-    for (int copy = 0; copy < partials.copies; copy++) {
-        const Total *row = partials.all + ((int64_t)copy * gridDim.x + blockIdx.x) * partials.parts;
-        for (int part = (int)threadIdx.x; part < partials.parts; part += (int)blockDim.x) {
-            visit(row[part]);
-        }
+    int count = row_of_team() < channels ? partials.parts * partials.copies : 0;
+    int copy_bits = __ffs(partials.copies) - 1;
+#pragma unroll 4
+    for (int i = (int)threadIdx.x; i < count; i += (int)blockDim.x) {
+        int64_t column = (i & (partials.copies - 1)) * channels + row_of_team();
+        visit(partials.all[column * partials.parts + (i >> copy_bits)]);
     }
 }
 
@@ -119,27 +120,27 @@ __device__ inline void move_towards(float *running, float value, float momentum)
     *running = (1 - momentum) * *running + momentum * value;
 }
 
-/* A block for each channel. */
 template <typename T>
 __global__ void finish_statistics(ww_batch_norm_args args, Partials<Moments> partials)
 {
     allow_next_kernel();
     wait_for_previous_kernel();
+    int64_t c = row_of_team();
+    bool is_leader = threadIdx.x == 0 && c < args.channels;
+    float origin = is_leader && args.rows > 0 ? (float)((const T *)args.input)[c] : 0;
     float rows = (float)args.rows;
     float sum = 0;
-    visit_partials(partials, [&](Moments part) { sum += part.count * part.mean; });
-    float mean = block_sum(sum) / fmaxf(rows, 1);
+    visit_partials(partials, args.channels, [&](Moments part) { sum += part.count * part.mean; });
+    float mean = team_sums({sum, 0}).x / fmaxf(rows, 1);
     float squares = 0;
-    visit_partials(partials, [&](Moments part) {
+    visit_partials(partials, args.channels, [&](Moments part) {
         squares += part.squares + part.count * (part.mean - mean) * (part.mean - mean);
     });
-    __syncthreads(); /* the first sum has been read */
-    squares = block_sum(squares);
-    if (threadIdx.x > 0) {
+    squares = team_sums({squares, 0}).x;
+    if (!is_leader) {
         return;
     }
-    unsigned c = blockIdx.x;
-    mean += args.rows > 0 ? (float)((const T *)args.input)[c] : 0;
+    mean += origin;
     args.mean[c] = mean;
     args.inverse_deviation[c] = rsqrtf(squares / fmaxf(rows, 1) + args.epsilon);
     if (args.running_mean && args.rows > 0) {
@@ -233,28 +234,26 @@ typedef struct Correction {
 __device__ inline void give_gradient(float *gradients, float value, bool accumulate)
 {
     if (gradients) {
-        gradients[blockIdx.x] = accumulate ? gradients[blockIdx.x] + value : value;
+        gradients[row_of_team()] = accumulate ? gradients[row_of_team()] + value : value;
     }
 }
 
-/* A block for each channel. */
 static __global__ void finish_gradients(ww_batch_norm_args args, Partials<Sums> partials,
                                         Correction *corrections)
 {
     allow_next_kernel();
     wait_for_previous_kernel();
+    bool is_leader = threadIdx.x == 0 && row_of_team() < args.channels;
+    float inverse_deviation = is_leader ? inverse_deviation_of(args, (int)row_of_team()) : 0;
     Sums sums = {};
-    visit_partials(partials, [&](Sums part) { sums = merged(sums, part); });
-    float grad_bias = block_sum(sums.gradient);
-    __syncthreads(); /* the first sum has been read */
-    float product = block_sum(sums.product);
-    if (threadIdx.x == 0) {
-        float inverse_deviation = inverse_deviation_of(args, (int)blockIdx.x);
+    visit_partials(partials, args.channels, [&](Sums part) { sums = merged(sums, part); });
+    auto [grad_bias, product] = team_sums({sums.gradient, sums.product});
+    if (is_leader) {
         float grad_weight = product * inverse_deviation;
         float rows = (float)args.rows;
         give_gradient(args.grad_bias, grad_bias, args.accumulate);
         give_gradient(args.grad_weight, grad_weight, args.accumulate);
-        corrections[blockIdx.x] = {grad_bias / rows, grad_weight / rows * inverse_deviation};
+        corrections[row_of_team()] = {grad_bias / rows, grad_weight / rows * inverse_deviation};
     }
 }
 

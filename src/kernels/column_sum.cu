@@ -5,7 +5,7 @@
 
 #include "kernels/activation_vector.cuh"
 #include "kernels/launch.cuh"
-#include "kernels/matmul_teams.cuh"
+#include "kernels/teams.cuh"
 
 enum {
     LOADS_IN_FLIGHT = 4,

@@ -5,28 +5,43 @@
 
 #include <warpwise/convert.h>
 
-enum { THREADS = 256, TURNS = 4 };
+enum { THREADS = 256, TURNS = 8 };
 
-template <typename T> __device__ float read_as(const void *array, int64_t i)
+template <typename T>
+__device__ void read_as(const ww_convert_args &args, int64_t first, float *values)
 {
-    return (float)((const T *)array)[i];
+    int64_t gap = args.input_stride - args.columns;
+    T loaded[TURNS] = {};
+#pragma unroll
+    for (int turn = 0; turn < TURNS; turn++) {
+        int64_t i = first + turn * THREADS;
+        if (i < args.rows * args.columns) {
+            loaded[turn] = ((const T *)args.input)[gap ? i + i / args.columns * gap : i];
+        }
+    }
+    for (int turn = 0; turn < TURNS; turn++) {
+        values[turn] = (float)loaded[turn];
+    }
 }
 
-template <typename T> __device__ void write_as(void *array, int64_t i, float value)
+template <typename T>
+__device__ void write_as(const ww_convert_args &args, int64_t first, const float *values)
 {
-    ((T *)array)[i] = (T)value;
+#pragma unroll
+    for (int turn = 0; turn < TURNS; turn++) {
+        if (first + turn * THREADS < args.rows * args.columns) {
+            ((T *)args.output)[first + turn * THREADS] = (T)values[turn];
+        }
+    }
 }
 
 __global__ void __launch_bounds__(THREADS) convert_elements(ww_convert_args args)
 {
-    int64_t count = args.rows * args.columns;
-    int64_t gap = args.input_stride - args.columns;
     int64_t first = (int64_t)blockIdx.x * THREADS * TURNS + threadIdx.x;
-    for (int64_t i = first; i < min(count, first + THREADS * TURNS); i += THREADS) {
-        int64_t from = gap ? i + i / args.columns * gap : i;
-        float value = CALL_FOR_TYPE(args.input_type, read_as, args.input, from);
-        CALL_FOR_TYPE(args.output_type, write_as, args.output, i, value);
-    }
+    /* All the loads come first, so that their waits overlap. */
+    float values[TURNS] = {};
+    CALL_FOR_TYPE(args.input_type, read_as, args, first, values);
+    CALL_FOR_TYPE(args.output_type, write_as, args, first, values);
 }
 
 ww_status ww_convert(const ww_convert_args *args, ww_stream stream)

@@ -57,8 +57,7 @@ static size_t workspace_for(const ww_convolution_args *args)
     size_t most = ww_column_sum_workspace_bytes(&sum);
     for (Tensor result : {IMAGE, WEIGHT, OUTPUT}) {
         Convolution c = pass_of(NULL, args, result);
-        Route route = route_for(&c, chosen);
-        most = std::max(most, workspace_for(&route));
+        most = std::max(most, route_for(&c, chosen, NULL).workspace_bytes);
     }
     return most;
 }
@@ -131,8 +130,9 @@ ww_status ww_convolution_forward(const ww_convolution_args *args, void *workspac
     WW_TRY(ww_check_buffer(__func__, "weight", args->weight, c.type, has_no_terms));
     WW_TRY(ww_check_buffer(__func__, "bias", args->bias, c.type, true));
     WW_TRY(ww_check_buffer(__func__, "output", args->output, c.type, has_no_output));
-    WW_TRY(ww_check_workspace(__func__, workspace, workspace_bytes, workspace_for(args)));
-    return run_pass(&c, chosen, NULL, workspace, stream);
+    Route route = route_for(&c, chosen, workspace);
+    WW_TRY(ww_check_workspace(__func__, workspace, workspace_bytes, route.workspace_bytes));
+    return run_pass(&c, route, NULL, stream);
 }
 
 static ww_status check_backward(const char *operation, const ww_convolution_args *args)
@@ -155,14 +155,19 @@ ww_status ww_convolution_backward(const ww_convolution_args *args, void *workspa
 {
     WW_TRY(check_shape(__func__, args));
     WW_TRY(check_backward(__func__, args));
-    WW_TRY(ww_check_workspace(__func__, workspace, workspace_bytes, workspace_for(args)));
     Convolution to_input = pass_of(__func__, args, IMAGE);
     Convolution to_weight = pass_of(__func__, args, WEIGHT);
+    Route of_input = route_for(&to_input, chosen, workspace);
+    Route of_weight = route_for(&to_weight, chosen, workspace);
+    ww_column_sum_args sum = bias_sum(args);
+    size_t needed = std::max(
+        {of_input.workspace_bytes, of_weight.workspace_bytes, ww_column_sum_workspace_bytes(&sum)});
+    WW_TRY(ww_check_workspace(__func__, workspace, workspace_bytes, needed));
     Gradients gradients = {args->accumulate, args->grad_bias};
-    WW_TRY(run_pass(&to_input, chosen, NULL, workspace, stream));
-    WW_TRY(run_pass(&to_weight, chosen, &gradients, workspace, stream));
+    WW_TRY(run_pass(&to_input, of_input, NULL, stream));
+    WW_TRY(run_pass(&to_weight, of_weight, &gradients, stream));
     if (!gradients.of_bias) {
         return WW_SUCCESS;
     }
-    return launch_column_sum(__func__, bias_sum(args), Slope{}, (float *)workspace, stream);
+    return launch_column_sum(__func__, sum, Slope{}, (float *)workspace, stream);
 }

@@ -5,6 +5,7 @@
 #include "kernels/column_sum.cuh"
 #include "kernels/convolution_engine.h"
 #include "kernels/convolution_tuning.h"
+#include "kernels/workspace.h"
 
 #include <algorithm>
 #include <initializer_list>
@@ -18,9 +19,9 @@ typedef struct Route {
     const Engine *engine;
     Plan plan;
     Plan fallback; /* the gathering engine's, in case the pointers do not suit that one */
-    /* Where things start in the workspace, once that is aligned. */
-    size_t copies[TENSOR_COUNT], parts, sum_workspace;
-    size_t bytes;
+    void *copies[TENSOR_COUNT]; /* in the workspace, like the next two */
+    float *parts, *sum_workspace;
+    size_t workspace_bytes;
 } Route;
 
 /* What becomes of a pass for WEIGHT. */
@@ -40,13 +41,6 @@ static bool is_copied(const Convolution *given, const Route *route, int tensor)
     return elements_of(given, (Tensor)tensor) != elements_of(&route->padded, (Tensor)tensor);
 }
 
-static size_t reserve(Route *route, size_t bytes)
-{
-    size_t start = route->bytes;
-    route->bytes += ww_ceil_div((int64_t)bytes, LINE_BYTES) * LINE_BYTES;
-    return start;
-}
-
 static ww_column_sum_args sum_of_parts(const Convolution *c, Plan plan)
 {
     int64_t weights = elements_of(c, WEIGHT);
@@ -56,7 +50,7 @@ static ww_column_sum_args sum_of_parts(const Convolution *c, Plan plan)
             .stride = weights + (plan.sums_bias ? c->filters : 0)};
 }
 
-static void reserve_parts(Route *route)
+static void carve_parts(Route *route, Carver *carver)
 {
     size_t parts = 0;
     size_t for_sum = 0;
@@ -67,11 +61,12 @@ static void reserve_parts(Route *route)
         sum.columns = sum.stride - sum.columns;
         for_sum = std::max(for_sum, ww_column_sum_workspace_bytes(&sum));
     }
-    route->parts = reserve(route, parts);
-    route->sum_workspace = reserve(route, for_sum);
+    route->parts = (float *)carve(carver, parts);
+    route->sum_workspace = (float *)carve(carver, for_sum);
 }
 
-static Route route_for(const Convolution *given, ww_convolution_choice choice)
+/* Without a workspace, it only counts the bytes. */
+static Route route_for(const Convolution *given, ww_convolution_choice choice, void *workspace)
 {
     Route route = {*given, direct_convolution()};
     Convolution *c = &route.padded;
@@ -88,20 +83,17 @@ static Route route_for(const Convolution *given, ww_convolution_choice choice)
     if (route.engine->needs_alignment) {
         route.fallback = gathering_convolution()->plan(c, 0);
     }
+    Carver carver = {workspace};
     for (int tensor = 0; tensor < TENSOR_COUNT; tensor++) {
         Matrix copy = matrix_of(c, (Tensor)tensor);
         size_t bytes = copy.rows * copy.columns * ww_type_bytes(copy.type);
-        route.copies[tensor] = reserve(&route, is_copied(given, &route, tensor) ? bytes : 0);
+        route.copies[tensor] = carve(&carver, is_copied(given, &route, tensor) ? bytes : 0);
     }
     if (c->result == WEIGHT) {
-        reserve_parts(&route);
+        carve_parts(&route, &carver);
     }
+    route.workspace_bytes = carved_bytes(&carver);
     return route;
-}
-
-static size_t workspace_for(const Route *route)
-{
-    return route->bytes ? route->bytes + LINE_BYTES : 0;
 }
 
 /* The weight's gradient can go by way of the workspace, and so may lie anywhere. */
@@ -112,7 +104,7 @@ static bool is_aligned(const Convolution *c)
            (c->result == WEIGHT || ww_is_aligned(c->data[WEIGHT], VECTOR_BYTES));
 }
 
-static ww_status run_engine(const Route *route, Gradients *gradients, char *room, ww_stream stream)
+static ww_status run_engine(const Route *route, Gradients *gradients, ww_stream stream)
 {
     Convolution c = route->padded;
     bool falls_back = route->engine->needs_alignment && !is_aligned(&c);
@@ -122,40 +114,36 @@ static ww_status run_engine(const Route *route, Gradients *gradients, char *room
     if (c.result != WEIGHT || (is_whole && ww_is_aligned(c.data[WEIGHT], VECTOR_BYTES))) {
         return engine->launch(&c, plan, stream);
     }
-    float *parts = (float *)(room + route->parts);
-    float *sum_workspace = (float *)(room + route->sum_workspace);
     ww_column_sum_args sum = sum_of_parts(&c, plan);
-    sum.input = parts;
+    sum.input = route->parts;
     sum.output = (float *)c.data[WEIGHT];
     sum.accumulate = gradients->accumulate;
-    c.data[WEIGHT] = parts;
+    c.data[WEIGHT] = route->parts;
     WW_TRY(engine->launch(&c, plan, stream));
-    WW_TRY(launch_column_sum(c.operation, sum, Slope{}, sum_workspace, stream));
+    WW_TRY(launch_column_sum(c.operation, sum, Slope{}, route->sum_workspace, stream));
     if (!plan.sums_bias || !gradients->of_bias) {
         return WW_SUCCESS;
     }
-    sum.input = parts + sum.columns;
+    sum.input = route->parts + sum.columns;
     sum.columns = c.filters;
     sum.output = gradients->of_bias;
     gradients->of_bias = NULL;
-    return launch_column_sum(c.operation, sum, Slope{}, sum_workspace, stream);
+    return launch_column_sum(c.operation, sum, Slope{}, route->sum_workspace, stream);
 }
 
 /* Only a pass for WEIGHT has `gradients`. */
-static ww_status run_pass(const Convolution *given, ww_convolution_choice choice,
-                          Gradients *gradients, void *workspace, ww_stream stream)
+static ww_status run_pass(const Convolution *given, Route route, Gradients *gradients,
+                          ww_stream stream)
 {
     Tensor result = given->result;
     if (!given->data[result] || elements_of(given, result) == 0) {
         return WW_SUCCESS;
     }
-    Route route = route_for(given, choice);
-    char *room = (char *)workspace + -(uintptr_t)workspace % LINE_BYTES;
     for (int tensor = 0; tensor < TENSOR_COUNT; tensor++) {
         if (!given->data[tensor] || !is_copied(given, &route, tensor)) {
             continue;
         }
-        route.padded.data[tensor] = room + route.copies[tensor];
+        route.padded.data[tensor] = route.copies[tensor];
         if (tensor != result) {
             WW_TRY(launch_resize(given->operation, matrix_of(given, (Tensor)tensor),
                                  matrix_of(&route.padded, (Tensor)tensor), false, stream));
@@ -164,9 +152,9 @@ static ww_status run_pass(const Convolution *given, ww_convolution_choice choice
     Gradients none = {};
     gradients = gradients ? gradients : &none;
     if (!is_copied(given, &route, result)) {
-        return run_engine(&route, gradients, room, stream);
+        return run_engine(&route, gradients, stream);
     }
-    WW_TRY(run_engine(&route, &none, room, stream));
+    WW_TRY(run_engine(&route, &none, stream));
     return launch_resize(given->operation, matrix_of(&route.padded, result),
                          matrix_of(given, result), gradients->accumulate, stream);
 }

@@ -1,5 +1,6 @@
 /* The convolution for Hopper, as an implicit product on wgmma. A block stays on its multiprocessor
  * and takes tile after tile. Producers have TMA fill a ring of stages, and consumers multiply. */
+#include "kernels/built.cuh"
 #include "kernels/convolution_tuning.h"
 #include "kernels/convolution_wgmma_job.cuh"
 #include "kernels/launch.cuh"
@@ -82,13 +83,11 @@ static bool suits(const Convolution *c)
     /* So that pixels and units can be counted in 32 bits. */
     const int64_t most_pixels = 1 << 28;
     const int64_t most_weights = 1 << 30;
-    cudaFuncAttributes built = {};
     return c->type != WW_F32 && c->channels >= LEAST_CHANNELS && c->filters >= LEAST_CHANNELS &&
            std::max(c->down.stride, c->across.stride) <= MAX_STRIDE && output_pixels(c) > 0 &&
            ww_max(output_pixels(c), matrix_of(c, IMAGE).rows) <= most_pixels &&
            elements_of(c, WEIGHT) <= most_weights &&
-           cudaFuncGetAttributes(&built, tilings[0].kernel) == cudaSuccess &&
-           built.maxThreadsPerBlock == THREADS;
+           built_attributes<convolve_wgmma<4>>().maxThreadsPerBlock == THREADS;
 }
 
 static unsigned count_of(int64_t size, int64_t each)

@@ -13,6 +13,7 @@
 #pragma once
 
 #include "kernels/convolution_engine.h"
+#include "kernels/panel.cuh"
 #include "kernels/ptx_wgmma.cuh"
 #include "kernels/stage_ring.cuh"
 
@@ -20,14 +21,10 @@
 enum {
     CONSUMERS = 2,
     THREADS = (1 + CONSUMERS) * WARPGROUP_THREADS,
-    PANEL_SIDE = 64,
+    PANEL_SIDE = PANEL_ROWS, /* in 16 bits a panel is square */
     PANELS = 28,
     MAX_STAGES = 8,
 };
-
-typedef struct Panel {
-    uint4 pieces[PANEL_SIDE][8];
-} Panel;
 
 /* A box's size, or how many boxes there are. */
 typedef struct Box {

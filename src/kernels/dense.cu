@@ -3,91 +3,17 @@
  *     Y = f(Z)      dX = dZ W^T      dW = X^T dZ      db = the column sums of dZ
  *
  * The products' epilogues do the rest of the forward pass. One kernel makes dZ and sums it. */
-#include "kernels/column_sum.cuh"
+#include "kernels/dense_checks.cuh"
 #include "kernels/dense_group.h"
 #include "kernels/dense_narrow.h"
+#include "kernels/matmul_route.h"
+#include "kernels/workspace.h"
 
-#include <warpwise/dense.h>
-#include <warpwise/matmul.h>
-
-static ww_matrix weight_matrix(const ww_dense_args *args, bool is_turned)
+/* dZ comes first in the workspace, and each step in turn has the rest. */
+static void *carve_grad_sums(const ww_dense_args *args, Carver *carver)
 {
-    bool is_stored_turned = args->weight_is_transposed;
-    return {args->weight, is_stored_turned ? args->inputs : args->outputs,
-            is_turned != is_stored_turned};
-}
-
-static ww_matmul_args product(const ww_dense_args *args, int64_t m, int64_t n, int64_t k,
-                              ww_matrix a, ww_matrix b, void *c)
-{
-    return {.type = args->type,
-            .m = m,
-            .n = n,
-            .k = k,
-            .a = a,
-            .b = b,
-            .c = c,
-            .c_stride = n,
-            .tf32 = args->tf32};
-}
-
-static ww_matmul_args forward_product(const ww_dense_args *args)
-{
-    ww_matmul_args forward =
-        product(args, args->rows, args->outputs, args->inputs, {args->input, args->inputs},
-                weight_matrix(args, false), args->output);
-    forward.bias = args->bias;
-    forward.before_activation = args->before_activation;
-    forward.activation = args->activation;
-    forward.residual = args->residual;
-    return forward;
-}
-
-static ww_matmul_args input_product(const ww_dense_args *args, const void *grad_sums)
-{
-    ww_matmul_args backward =
-        product(args, args->rows, args->inputs, args->outputs, {grad_sums, args->outputs},
-                weight_matrix(args, true), args->grad_input);
-    backward.activation = args->previous_activation;
-    backward.slope_at = args->previous_activation ? args->previous_before_activation : NULL;
-    return backward;
-}
-
-static ww_matmul_args weight_product(const ww_dense_args *args, const void *grad_sums)
-{
-    bool is_turned = args->weight_is_transposed;
-    ww_matrix input = {args->input, args->inputs, !is_turned};
-    ww_matrix gradient = {grad_sums, args->outputs, is_turned};
-    ww_matmul_args backward = is_turned ? product(args, args->outputs, args->inputs, args->rows,
-                                                  gradient, input, args->grad_weight)
-                                        : product(args, args->inputs, args->outputs, args->rows,
-                                                  input, gradient, args->grad_weight);
-    backward.c_is_f32 = true;
-    backward.accumulate = args->accumulate;
-    return backward;
-}
-
-static ww_column_sum_args bias_sum(const ww_dense_args *args)
-{
-    return {.type = args->type,
-            .rows = args->rows,
-            .columns = args->outputs,
-            .input = args->grad_output,
-            .output = args->grad_bias,
-            .accumulate = args->accumulate};
-}
-
-static bool needs_slope(const ww_dense_args *args)
-{
-    return args->activation && !args->grad_output_has_slope;
-}
-
-/* dZ comes first in the workspace, with room to align it, and each step in turn has the rest. */
-static size_t grad_sums_bytes(const ww_dense_args *args)
-{
-    int64_t bytes = args->rows * args->outputs * (int64_t)ww_type_bytes(args->type);
-    return needs_slope(args) && bytes ? (size_t)(ww_ceil_div(bytes, LINE_BYTES) + 1) * LINE_BYTES
-                                      : 0;
+    size_t elements = needs_slope(args) ? (size_t)(args->rows * args->outputs) : 0;
+    return carve(carver, elements * ww_type_bytes(args->type));
 }
 
 static size_t larger_size(size_t a, size_t b)
@@ -100,9 +26,9 @@ static size_t larger_size(size_t a, size_t b)
 static size_t product_bytes(ww_matmul_args product)
 {
     product.bias = product.slope_at = product.residual = product.before_activation = NULL;
-    size_t plain = ww_matmul_workspace_bytes(&product);
+    size_t plain = route_for(&product).workspace_bytes;
     product.accumulate = true;
-    return larger_size(plain, ww_matmul_workspace_bytes(&product));
+    return larger_size(plain, route_for(&product).workspace_bytes);
 }
 
 /* A weight with few tiles takes less time as a group of one than as an ordinary product. */
@@ -112,6 +38,7 @@ static bool is_better_as_group(const ww_dense_args *args)
     return args->inputs * args->outputs < most_weights && shape_suits_group(args, args);
 }
 
+/* Enough for either pass, whatever the pointers. A pass itself checks only for what it needs. */
 static size_t workspace_for(const ww_dense_args *args)
 {
     ww_column_sum_args sum = bias_sum(args);
@@ -121,58 +48,13 @@ static size_t workspace_for(const ww_dense_args *args)
     if (is_better_as_group(args)) {
         steps = larger_size(steps, group_workspace_bytes(args, 1, GroupPlan{}));
     }
-    return larger_size(product_bytes(forward_product(args)), grad_sums_bytes(args) + steps);
-}
-
-static ww_status check_shape(const char *operation, const ww_dense_args *args)
-{
-    if (!args) {
-        return ww_refuse(operation, "args is NULL");
+    size_t forward = product_bytes(forward_product(args));
+    if (is_bounded(args->activation)) {
+        forward = larger_size(forward, product_bytes(unactivated_product(args)));
     }
-    WW_TRY(ww_check_type(operation, args->type));
-    WW_TRY(check_matrix(operation, "rows", args->rows, "inputs", args->inputs));
-    WW_TRY(check_matrix(operation, "rows", args->rows, "outputs", args->outputs));
-    WW_TRY(check_matrix(operation, "inputs", args->inputs, "outputs", args->outputs));
-    WW_TRY(check_activation(operation, "activation", args->activation));
-    return check_activation(operation, "previous_activation", args->previous_activation);
-}
-
-static ww_status check_forward(const char *operation, const ww_dense_args *args)
-{
-    ww_type type = args->type;
-    bool has_no_output = !args->rows || !args->outputs;
-    bool has_no_terms = has_no_output || !args->inputs;
-    WW_TRY(ww_check_buffer(operation, "input", args->input, type, has_no_terms));
-    WW_TRY(ww_check_buffer(operation, "weight", args->weight, type, has_no_terms));
-    WW_TRY(ww_check_buffer(operation, "bias", args->bias, type, true));
-    WW_TRY(ww_check_buffer(operation, "residual", args->residual, type, true));
-    WW_TRY(ww_check_buffer(operation, "before_activation", args->before_activation, type, true));
-    return ww_check_buffer(operation, "output", args->output, type, has_no_output);
-}
-
-static ww_status check_backward(const char *operation, const ww_dense_args *args)
-{
-    ww_type type = args->type;
-    bool has_no_output = !args->rows || !args->outputs;
-    bool has_no_terms = has_no_output || !args->inputs;
-    bool needs_previous =
-        args->previous_activation && args->grad_input && args->rows && args->inputs;
-    if (args->previous_before_activation && !args->previous_activation) {
-        return ww_refuse(
-            operation, "previous_before_activation is given, and there is no previous_activation");
-    }
-    WW_TRY(ww_check_buffer(operation, "grad_output", args->grad_output, type, has_no_output));
-    WW_TRY(ww_check_buffer(operation, "before_activation", args->before_activation, type,
-                           has_no_output || !needs_slope(args)));
-    WW_TRY(
-        ww_check_buffer(operation, "input", args->input, type, has_no_terms || !args->grad_weight));
-    WW_TRY(ww_check_buffer(operation, "weight", args->weight, type,
-                           has_no_terms || !args->grad_input));
-    WW_TRY(ww_check_buffer(operation, "previous_before_activation",
-                           args->previous_before_activation, type, !needs_previous));
-    WW_TRY(ww_check_buffer(operation, "grad_input", args->grad_input, type, true));
-    WW_TRY(ww_check_buffer(operation, "grad_weight", args->grad_weight, WW_F32, true));
-    return ww_check_buffer(operation, "grad_bias", args->grad_bias, WW_F32, true);
+    Carver counter = {};
+    carve_grad_sums(args, &counter);
+    return larger_size(forward, carved_bytes(&counter) + steps);
 }
 
 /* Its tiles are wide, so the columns must nearly fill them. */
@@ -209,23 +91,92 @@ ww_status ww_dense_forward(const ww_dense_args *args, void *workspace, size_t wo
 {
     WW_TRY(check_shape(__func__, args));
     WW_TRY(check_forward(__func__, args));
-    WW_TRY(ww_check_workspace(__func__, workspace, workspace_bytes, workspace_for(args)));
     if (is_narrow_forward(args)) {
         return launch_narrow(args, false, stream);
     }
-    ww_matmul_args forward = forward_product(args);
-    if (!is_bounded(args->activation) || args->residual) {
-        return ww_matmul(&forward, workspace, workspace_bytes, stream);
-    }
-    /* For these two functions a product would pass its sums through the workspace in fp32, which
+    /* For a sigmoid or a tanh a product would pass its sums through the workspace in fp32, which
      * takes longer than activating them once they are stored. */
-    forward.c = args->before_activation ? args->before_activation : args->output;
-    forward.before_activation = NULL;
-    forward.activation = WW_IDENTITY;
-    WW_TRY(ww_matmul(&forward, workspace, workspace_bytes, stream));
+    bool activates_afterwards = is_bounded(args->activation) && !args->residual;
+    ww_matmul_args forward =
+        activates_afterwards ? unactivated_product(args) : forward_product(args);
+    Route route = route_for(&forward);
+    WW_TRY(ww_check_workspace(__func__, workspace, workspace_bytes, route.workspace_bytes));
+    WW_TRY(follow_route(route, workspace, stream));
     ww_activation_args activation = {args->type, args->activation, args->rows * args->outputs,
                                      forward.c, args->output};
-    return ww_activation_forward(&activation, stream);
+    return activates_afterwards ? ww_activation_forward(&activation, stream) : WW_SUCCESS;
+}
+
+/* The steps of a backward pass. Those that it does not take are zeros. */
+typedef struct Backward {
+    Slope slope;
+    bool sums_columns;
+    ww_dense_args after_slope; /* the layer as the products see it, with dZ for `grad_output` */
+    bool is_narrow;
+    Route of_input, of_weight;
+    GroupPlan group;
+    size_t step_bytes; /* the most that a step needs */
+} Backward;
+
+static Backward plan_backward(const ww_dense_args *args, void *grad_sums)
+{
+    Backward plan = {.after_slope = *args};
+    ww_dense_args *layer = &plan.after_slope;
+    if (needs_slope(args)) {
+        plan.slope = {args->activation, args->before_activation, grad_sums};
+        layer->grad_output = grad_sums;
+    }
+    if (is_better_as_group(layer) && pointers_suit_group(layer, 1)) {
+        plan.group = cheapest_group_plan(layer, 1);
+        plan.step_bytes = group_workspace_bytes(layer, 1, plan.group);
+    } else if (args->grad_weight) {
+        ww_matmul_args product = weight_product(args, layer->grad_output);
+        plan.of_weight = route_for(&product);
+        plan.step_bytes = plan.of_weight.workspace_bytes;
+    }
+    plan.sums_columns = needs_slope(args) || (args->grad_bias && !plan.group.panels);
+    if (plan.sums_columns) {
+        ww_column_sum_args sum = bias_sum(args);
+        plan.step_bytes = larger_size(plan.step_bytes, ww_column_sum_workspace_bytes(&sum));
+        layer->grad_bias = NULL;
+    }
+    plan.is_narrow = is_narrow_backward(layer);
+    if (args->grad_input && !plan.is_narrow) {
+        ww_matmul_args product = input_product(args, layer->grad_output);
+        plan.of_input = route_for(&product);
+        plan.step_bytes = larger_size(plan.step_bytes, plan.of_input.workspace_bytes);
+    }
+    return plan;
+}
+
+/* What a call is given besides its layers. */
+typedef struct Call {
+    const char *operation;
+    void *workspace;
+    size_t workspace_bytes;
+    ww_stream stream;
+    bool only_checks; /* that the workspace is large enough */
+} Call;
+
+static ww_status go_back(Call call, const ww_dense_args *args)
+{
+    Carver carver = {call.workspace};
+    Backward plan = plan_backward(args, carve_grad_sums(args, &carver));
+    WW_TRY(ww_check_workspace(call.operation, call.workspace, call.workspace_bytes,
+                              carved_bytes(&carver) + plan.step_bytes));
+    if (call.only_checks) {
+        return WW_SUCCESS;
+    }
+    void *rest = (char *)call.workspace + carved_bytes(&carver);
+    ww_stream stream = call.stream;
+    if (plan.sums_columns) {
+        WW_TRY(
+            launch_column_sum(call.operation, bias_sum(args), plan.slope, (float *)rest, stream));
+    }
+    WW_TRY(plan.is_narrow ? launch_narrow(&plan.after_slope, true, stream)
+                          : follow_route(plan.of_input, rest, stream));
+    return plan.group.panels ? launch_group(&plan.after_slope, 1, plan.group, rest, stream)
+                             : follow_route(plan.of_weight, rest, stream);
 }
 
 ww_status ww_dense_backward(const ww_dense_args *args, void *workspace, size_t workspace_bytes,
@@ -233,49 +184,7 @@ ww_status ww_dense_backward(const ww_dense_args *args, void *workspace, size_t w
 {
     WW_TRY(check_shape(__func__, args));
     WW_TRY(check_backward(__func__, args));
-    WW_TRY(ww_check_workspace(__func__, workspace, workspace_bytes, workspace_for(args)));
-    void *rest = (char *)workspace + grad_sums_bytes(args);
-    size_t rest_bytes = workspace_bytes - grad_sums_bytes(args);
-
-    Slope slope = {};
-    if (needs_slope(args)) {
-        slope = {args->activation, args->before_activation,
-                 (char *)workspace + -(uintptr_t)workspace % LINE_BYTES};
-    }
-    const void *grad_sums = slope.activation ? slope.products : args->grad_output;
-    ww_dense_args group = *args;
-    group.grad_output = grad_sums;
-    bool is_group = is_better_as_group(args) && pointers_suit_group(&group, 1);
-    if (slope.activation || (args->grad_bias && !is_group)) {
-        WW_TRY(launch_column_sum(__func__, bias_sum(args), slope, (float *)rest, stream));
-        group.grad_bias = NULL;
-    }
-    if (is_narrow_backward(&group)) {
-        WW_TRY(launch_narrow(&group, true, stream));
-    } else if (args->grad_input) {
-        ww_matmul_args backward = input_product(args, grad_sums);
-        WW_TRY(ww_matmul(&backward, rest, rest_bytes, stream));
-    }
-    if (is_group) {
-        return launch_group(&group, 1, GroupPlan{}, rest, stream);
-    }
-    if (args->grad_weight) {
-        ww_matmul_args backward = weight_product(args, grad_sums);
-        WW_TRY(ww_matmul(&backward, rest, rest_bytes, stream));
-    }
-    return WW_SUCCESS;
-}
-
-static ww_status check_layers(const char *operation, const ww_dense_args *layers, int count)
-{
-    WW_TRY(ww_check_size(operation, "count", count));
-    if (!layers && count > 0) {
-        return ww_refuse(operation, "layers is NULL");
-    }
-    for (int i = 0; i < count; i++) {
-        WW_TRY(check_shape(operation, &layers[i]));
-    }
-    return WW_SUCCESS;
+    return go_back({__func__, workspace, workspace_bytes, stream}, args);
 }
 
 static ww_dense_args without_grad_input(ww_dense_args layer)
@@ -310,6 +219,30 @@ size_t ww_dense_gradients_workspace_bytes(const ww_dense_args *layers, int count
     return bytes;
 }
 
+/* Takes as many layers, from the first on, as share their launches, and says how many that were. */
+static ww_status take_layers(Call call, const ww_dense_args *layers, int count, int *taken)
+{
+    *taken = group_length(layers, count);
+    if (*taken == 0 || !pointers_suit_group(layers, *taken)) {
+        *taken = 1;
+        ww_dense_args layer = without_grad_input(layers[0]);
+        return go_back(call, &layer);
+    }
+    GroupPlan plan = cheapest_group_plan(layers, *taken);
+    WW_TRY(ww_check_workspace(call.operation, call.workspace, call.workspace_bytes,
+                              group_workspace_bytes(layers, *taken, plan)));
+    return call.only_checks ? WW_SUCCESS
+                            : launch_group(layers, *taken, plan, call.workspace, call.stream);
+}
+
+static ww_status take_all_layers(Call call, const ww_dense_args *layers, int count)
+{
+    for (int first = 0, taken = 0; first < count; first += taken) {
+        WW_TRY(take_layers(call, &layers[first], count - first, &taken));
+    }
+    return WW_SUCCESS;
+}
+
 ww_status ww_dense_gradients(const ww_dense_args *layers, int count, void *workspace,
                              size_t workspace_bytes, ww_stream stream)
 {
@@ -318,17 +251,14 @@ ww_status ww_dense_gradients(const ww_dense_args *layers, int count, void *works
         ww_dense_args layer = without_grad_input(layers[i]);
         WW_TRY(check_backward(__func__, &layer));
     }
-    WW_TRY(ww_check_workspace(__func__, workspace, workspace_bytes,
-                              ww_dense_gradients_workspace_bytes(layers, count)));
-    for (int first = 0; first < count;) {
-        int length = group_length(&layers[first], count - first);
-        if (length > 0 && pointers_suit_group(&layers[first], length)) {
-            WW_TRY(launch_group(&layers[first], length, GroupPlan{}, workspace, stream));
-            first += length;
-        } else {
-            ww_dense_args layer = without_grad_input(layers[first++]);
-            WW_TRY(ww_dense_backward(&layer, workspace, workspace_bytes, stream));
-        }
+    Call call = {__func__, workspace, workspace_bytes, stream};
+    /* Unless one step takes all the layers, none may start before all are known to have room. */
+    bool is_one_step =
+        count <= 1 || (group_length(layers, count) == count && pointers_suit_group(layers, count));
+    if (!is_one_step) {
+        Call rehearsal = call;
+        rehearsal.only_checks = true;
+        WW_TRY(take_all_layers(rehearsal, layers, count));
     }
-    return WW_SUCCESS;
+    return take_all_layers(call, layers, count);
 }

@@ -6,6 +6,8 @@
  *                dX = dS_i W_i      dW_i = dS_i^T X      dW_h = dS_h^T H      db = column sums */
 #include "kernels/column_sum.cuh"
 #include "kernels/gru_recurrence.h"
+#include "kernels/layer_product.cuh"
+#include "kernels/workspace.h"
 
 /* The gradients of the parameters come in pairs, one for x and one for h. */
 typedef enum Side { INPUT_SIDE, HIDDEN_SIDE } Side;
@@ -19,20 +21,6 @@ typedef struct Pass {
 static int64_t rows_of(const ww_gru_args *args)
 {
     return args->steps * args->batch;
-}
-
-static ww_matmul_args product(const ww_gru_args *args, int64_t m, int64_t n, int64_t k, ww_matrix a,
-                              ww_matrix b, void *c)
-{
-    return {.type = args->type,
-            .m = m,
-            .n = n,
-            .k = k,
-            .a = a,
-            .b = b,
-            .c = c,
-            .c_stride = n,
-            .tf32 = args->tf32};
 }
 
 static ww_matmul_args input_product(const Recurrence *r)
@@ -107,14 +95,6 @@ static size_t product_bytes(const Pass *pass)
     return (size_t)most;
 }
 
-/* The next piece of the workspace, which starts a cache line. */
-static void *take(Pass *pass, void *workspace, size_t bytes)
-{
-    size_t start = pass->workspace_bytes + -(uintptr_t)workspace % LINE_BYTES;
-    pass->workspace_bytes += (size_t)ww_ceil_div((int64_t)bytes, LINE_BYTES) * LINE_BYTES;
-    return workspace ? (char *)workspace + start : NULL;
-}
-
 /* Without a workspace, it only counts the bytes. */
 static Pass plan_pass(const char *operation, const ww_gru_args *args, void *workspace)
 {
@@ -129,17 +109,18 @@ static Pass plan_pass(const char *operation, const ww_gru_args *args, void *work
     r->product_bytes = product_bytes(&pass);
     size_t column_bytes = (size_t)rows_of(args) * ww_type_bytes(args->type);
     size_t step_bytes = (size_t)(args->batch * GATES * args->hidden) * sizeof(float);
-    r->input_sums = r->grad_input_sums = take(&pass, workspace, column_bytes * r->sums_stride);
-    r->grad_hidden_sums = take(&pass, workspace, column_bytes * r->sums_stride);
-    r->previous_states = take(&pass, workspace, column_bytes * r->state_stride);
+    Carver carver = {workspace};
+    r->input_sums = r->grad_input_sums = carve(&carver, column_bytes * r->sums_stride);
+    r->grad_hidden_sums = carve(&carver, column_bytes * r->sums_stride);
+    r->previous_states = carve(&carver, column_bytes * r->state_stride);
     if (pass.is_on_clusters) {
-        r->grad_biases = (float *)take(&pass, workspace, 2 * step_bytes);
+        r->grad_biases = (float *)carve(&carver, 2 * step_bytes);
     } else {
-        r->step_sums = (float *)take(&pass, workspace, step_bytes);
-        r->weight_copy = take(&pass, workspace, gru_steps_weight_bytes(r));
+        r->step_sums = (float *)carve(&carver, step_bytes);
+        r->weight_copy = carve(&carver, gru_steps_weight_bytes(r));
     }
-    r->product_room = take(&pass, workspace, r->product_bytes);
-    pass.workspace_bytes += LINE_BYTES; /* to align the first piece */
+    r->product_room = carve(&carver, r->product_bytes);
+    pass.workspace_bytes = carved_bytes(&carver);
     return pass;
 }
 

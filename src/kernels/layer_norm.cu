@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { HELD_TURNS = 4 };
+enum { VECTOR_TURNS = 4 };
 
 /* `sums` are of x - centre and of its square. The first tells what rounding cost the centre, which
  * matters if the mean is large. It also stores the statistics. */
@@ -48,9 +48,11 @@ template <typename T> __device__ float2 sums_around(KeptRow<T> row, float centre
 #pragma unroll 1
     for (int turn = 0; turn < turns; turn++) {
         Floats<T> x = floats_at(row, turn);
-        int some = at_most_a_vector<T>(row.columns - column_at<T>(row.first_column, turn));
+        int64_t column = column_at<T>(row.first_column, turn);
+        int before = at_most_a_vector<T>(-column);
+        int some = at_most_a_vector<T>(row.columns - column);
         for (int i = 0; i < VECTOR_ELEMENTS<T>; i++) {
-            float distance = i < some ? x.elements[i] - centre : 0.0f;
+            float distance = i >= before && i < some ? x.elements[i] - centre : 0.0f;
             sums.x += distance;
             sums.y += distance * distance;
         }
@@ -66,7 +68,7 @@ __global__ void __launch_bounds__(MOST_ROW_THREADS)
     allow_next_kernel();
     int64_t start = row_of_team() * args.columns;
     int64_t columns = row_of_team() < args.rows ? args.columns : 0;
-    int64_t first = (int64_t)threadIdx.x * VECTOR_ELEMENTS<T>;
+    int64_t first = first_column_of((const T *)args.input + start, turns);
     KeptRow<T> row = keep_row(0, (const T *)args.input + start, columns, first, turns.kept, 0);
     if (args.residual) {
         KeptRow<T> residual =
@@ -93,14 +95,14 @@ __global__ void __launch_bounds__(MOST_ROW_THREADS)
 }
 
 /* The same sums, of a row in registers. */
-template <typename T, int N>
-__device__ float2 sums_around(const Share<T, N, HELD_TURNS> &row, float centre, int turns)
+template <typename T, int N, int TURNS>
+__device__ float2 sums_around(const Share<T, N, TURNS> &row, float centre, TurnSet turns)
 {
     float2 sums = {0, 0};
 #pragma unroll
-    for (int turn = 0; turn < HELD_TURNS; turn++) {
-        if (turn < turns) {
-            Values<N> x = widen(row.pieces[turn]);
+    for (int turn = 0; turn < TURNS; turn++) {
+        if (has_turn(turns, turn)) {
+            Values<N> x = row.at(turn);
             for (int i = 0; i < N; i++) {
                 float distance = x.elements[i] - centre;
                 sums = add_pairs(sums, {distance, distance * distance});
@@ -110,30 +112,32 @@ __device__ float2 sums_around(const Share<T, N, HELD_TURNS> &row, float centre, 
     return team_sums(sums);
 }
 
-/* For rows of whole vectors that fit in a team's registers. It takes far fewer instructions, which
- * counts where the matrix comes from L2. */
-template <typename T, int N>
+/* For rows that fit in a team's registers. With whole vectors it takes far fewer instructions,
+ * which counts where the matrix comes from L2. Other rows move an element at a time, and stay
+ * coalesced. */
+template <typename T, int N, int TURNS>
 __global__ void __launch_bounds__(MOST_ROW_THREADS, 2)
     layer_norm_held_rows(ww_layer_norm_args args, Turns, float per_column)
 {
-    unsigned first = threadIdx.x * N;
-    int64_t at = row_of_team() * args.columns + first;
-    int turns = row_of_team() < args.rows ? turns_within<N, HELD_TURNS>(args.columns - first) : 0;
+    int64_t start = row_of_team() * args.columns;
+    int first = thread_offset<N, TURNS>() - lead_of<T, TURNS>(args.output, start);
+    int64_t at = start + first;
+    TurnSet turns = turns_within<N, TURNS>(first, row_of_team() < args.rows ? args.columns : first);
     wait_for_previous_kernel();
     allow_next_kernel();
-    Share<T, N, HELD_TURNS> row = load_share<T, N, HELD_TURNS>(args.input, at, turns);
+    Share<T, N, TURNS> row = load_share<T, N, TURNS>(args.input, at, turns);
     if (args.residual) {
-        Share<T, N, HELD_TURNS> added = load_share<T, N, HELD_TURNS>(args.residual, at, turns);
+        Share<T, N, TURNS> added = load_share<T, N, TURNS>(args.residual, at, turns);
 #pragma unroll
-        for (int turn = 0; turn < HELD_TURNS; turn++) {
-            if (turn < turns) {
-                Values<N> sum = add_scaled(widen(row.pieces[turn]), widen(added.pieces[turn]));
-                row.pieces[turn] = narrow<T>(sum);
-                store_turn<T>(args.sum, at, turn, sum);
+        for (int turn = 0; turn < TURNS; turn++) {
+            Values<N> sum = add_scaled(row.at(turn), added.at(turn));
+            row.pieces[turn] = row.rounded(sum);
+            if (has_turn(turns, turn)) {
+                store_turn<T, TURNS>(args.sum, at, turn, sum);
             }
         }
     }
-    Share<T, N, HELD_TURNS> weights = load_share<T, N, HELD_TURNS>(args.weight, first, turns, 1);
+    Share<T, N, TURNS> weights = load_share<T, N, TURNS>(args.weight, first, turns, 1);
     float centre = sums_around(row, 0, turns).x * per_column;
     Norm norm = norm_from(&args, centre, sums_around(row, centre, turns), per_column);
     store_output(&args, row, weights, norm, first, at, turns);
@@ -143,15 +147,21 @@ template <typename T>
 static ww_status forward(const char *operation, ww_layer_norm_args args, ww_stream stream)
 {
     int matrices = args.residual ? 2 : 1;
-    RowPlan plan = plan_rows<T>(operation, args.rows, args.columns, matrices, NULL, stream);
+    /* To shift a short row costs more than it saves. */
+    const T *leader = spans_for(&args) > 0 ? (const T *)args.input : NULL;
+    RowPlan plan = plan_rows(operation, args.rows, args.columns, matrices, leader, stream);
     args.epsilon = args.epsilon == 0 ? WW_LAYER_NORM_EPSILON : args.epsilon;
     float per_column = (float)(1 / (double)args.columns);
-    plan.launch.starts_early = true;
+    int64_t span_threads = has_whole_vectors(&args) ? 0 : spans_for(&args) * WARP_LANES;
     auto kernel = layer_norm_rows<T>;
-    if (plan.turns.count <= HELD_TURNS && has_whole_vectors(&args)) {
-        kernel = layer_norm_held_rows<T, VECTOR_ELEMENTS<T>>;
+    if (has_whole_vectors(&args) && plan.turns.count <= VECTOR_TURNS) {
+        kernel = layer_norm_held_rows<T, VECTOR_ELEMENTS<T>, VECTOR_TURNS>;
         plan.launch.shared_bytes = 0;
+    } else if (span_threads > 0 && span_threads <= MOST_ROW_THREADS) {
+        kernel = layer_norm_held_rows<T, 1, SPAN_TURNS>;
+        plan.launch = launch_of_teams(operation, args.rows, span_threads, stream);
     }
+    plan.launch.starts_early = true;
     return launch_kernel(plan.launch, kernel, args, plan.turns, per_column);
 }
 

@@ -14,32 +14,99 @@ __device__ Packed<T> load_parameter(const void *parameter, int64_t column, int64
     if (!parameter || column >= columns) {
         return pack_copies<T>(absent);
     }
-    return load_up_to((const T *)parameter + column, columns - column);
+    return load_from_row((const T *)parameter, column, columns, 0);
 }
 
 /* A thread's share of a row, in registers. In each turn a team takes neighbouring pieces. */
 template <typename T, int N, int TURNS> struct Share {
-    Piece<T, N> pieces[TURNS];
+    /* A single 16-bit element gets a word to itself. The compiler would otherwise pair them up as
+     * they are loaded, and so wait for one load before it started the next. */
+    static constexpr int HELD = N < WORD_ELEMENTS<T> ? WORD_ELEMENTS<T> : N;
+    Piece<T, HELD> pieces[TURNS];
+
+    __device__ static Piece<T, HELD> loaded(const T *from)
+    {
+        if constexpr (N < HELD) {
+            return {{*(const uint16_t *)from}};
+        } else {
+            return load_piece<N>(from);
+        }
+    }
+
+    __device__ static Piece<T, HELD> rounded(Values<N> values)
+    {
+        Values<HELD> held = {};
+        memcpy(&held, &values, sizeof values);
+        return narrow<T>(held);
+    }
+
+    __device__ Values<N> at(int turn) const
+    {
+        Values<N> values;
+        memcpy(&values, widen(pieces[turn]).elements, sizeof values);
+        return values;
+    }
 };
 
-template <int N> __device__ unsigned turn_offset(int turn)
+/* Long rows that are not of whole vectors move an element at a time, and working out addresses
+ * would take most of the instructions. So there each warp has a span of the row to itself, which
+ * puts a thread's elements at distances that the compiler knows. */
+enum { SPAN_TURNS = 16, SPAN = SPAN_TURNS * WARP_LANES };
+
+template <int N, int TURNS> __device__ unsigned turn_offset(int turn)
 {
-    return turn * blockDim.x * N;
+    return turn * N * (TURNS == SPAN_TURNS ? (unsigned)WARP_LANES : blockDim.x);
 }
 
-/* How many pieces a thread has, if the row has so many columns from its first piece on. */
-template <int N, int TURNS> __device__ int turns_within(int64_t columns)
+/* From the team's first column to the thread's. */
+template <int N, int TURNS> __device__ int thread_offset(void)
 {
-    int turns = 0;
+    unsigned lane = threadIdx.x % WARP_LANES;
+    return (int)(TURNS == SPAN_TURNS ? (threadIdx.x - lane) * TURNS + lane : threadIdx.x * N);
+}
+
+/* The turns in which a thread has a piece of the row. */
+typedef struct TurnSet {
+    int count;
+    bool skips_first; /* which lies before the row's start */
+} TurnSet;
+
+__device__ inline bool has_turn(TurnSet turns, int turn)
+{
+    return turn < turns.count && !(turn == 0 && turns.skips_first);
+}
+
+/* For a thread whose first piece is at this column. */
+template <int N, int TURNS> __device__ TurnSet turns_within(int64_t first, int64_t columns)
+{
+    int left = (int)max((int64_t)0, min(columns - first, (int64_t)INT32_MAX));
+    TurnSet turns = {0, TURNS == SPAN_TURNS && first < 0};
     for (int turn = 0; turn < TURNS; turn++) {
-        turns += turn_offset<N>(turn) < columns;
+        turns.count += turn_offset<N, TURNS>(turn) < left;
     }
     return turns;
 }
 
-/* The pieces beyond `turns` are made of `fill`, and so are all of them if there is no matrix. */
+/* A store that covers only part of a sector is slow. So spans start this many
+ * columns before their row, at the start of a sector. */
+template <typename T> constexpr int SECTOR_ELEMENTS = SECTOR_BYTES / sizeof(T);
+
+template <typename T, int TURNS> __device__ int lead_of(const void *matrix, int64_t row_start)
+{
+    uint64_t element = (uintptr_t)matrix / sizeof(T) + row_start;
+    return TURNS == SPAN_TURNS ? (int)(element % SECTOR_ELEMENTS<T>) : 0;
+}
+
+/* How many cover a row, whatever its lead. None for a row that would leave most of one empty. */
+static inline int64_t spans_for(const ww_layer_norm_args *args)
+{
+    int64_t longest_lead = SECTOR_BYTES / (int64_t)ww_type_bytes(args->type) - 1;
+    return args->columns > SPAN / 2 ? ww_ceil_div(args->columns + longest_lead, SPAN) : 0;
+}
+
+/* The pieces of other turns are made of `fill`, and so are all of them if there is no matrix. */
 template <typename T, int N, int TURNS>
-__device__ Share<T, N, TURNS> load_share(const void *matrix, int64_t first, int turns,
+__device__ Share<T, N, TURNS> load_share(const void *matrix, int64_t first, TurnSet turns,
                                          float fill = 0)
 {
     Values<N> fills;
@@ -49,17 +116,20 @@ __device__ Share<T, N, TURNS> load_share(const void *matrix, int64_t first, int 
     Share<T, N, TURNS> share;
 #pragma unroll
     for (int turn = 0; turn < TURNS; turn++) {
-        const T *from = (const T *)matrix + first + turn_offset<N>(turn);
-        share.pieces[turn] = matrix && turn < turns ? load_piece<N>(from) : narrow<T>(fills);
+        /* Working this out only where it is used makes the backward pass's code longer. */
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullPointerArithm) */
+        const T *from = (const T *)matrix + first + turn_offset<N, TURNS>(turn);
+        bool exists = matrix && has_turn(turns, turn);
+        share.pieces[turn] = exists ? share.loaded(from) : share.rounded(fills);
     }
     return share;
 }
 
 /* One turn's piece of a share. */
-template <typename T, int N>
+template <typename T, int TURNS, int N>
 __device__ void store_turn(void *matrix, int64_t first, int turn, Values<N> values)
 {
-    T *to = (T *)matrix + first + turn_offset<N>(turn);
+    T *to = (T *)matrix + first + turn_offset<N, TURNS>(turn);
     if constexpr (N == 1) {
         store_piece(to, values);
     } else {
@@ -84,19 +154,19 @@ __device__ inline float normalise(float x, Norm norm)
 template <typename T, int N, int TURNS>
 __device__ void store_output(const ww_layer_norm_args *args, const Share<T, N, TURNS> &row,
                              const Share<T, N, TURNS> &weights, Norm norm, int64_t column,
-                             int64_t first, int turns)
+                             int64_t first, TurnSet turns)
 {
     Share<T, N, TURNS> biases = load_share<T, N, TURNS>(args->bias, column, turns);
 #pragma unroll
     for (int turn = 0; turn < TURNS; turn++) {
-        if (turn < turns) {
-            Values<N> x = widen(row.pieces[turn]);
-            Values<N> weight = widen(weights.pieces[turn]);
-            Values<N> output = widen(biases.pieces[turn]);
+        if (has_turn(turns, turn)) {
+            Values<N> x = row.at(turn);
+            Values<N> weight = weights.at(turn);
+            Values<N> output = biases.at(turn);
             for (int i = 0; i < N; i++) {
                 output.elements[i] += normalise(x.elements[i], norm) * weight.elements[i];
             }
-            store_turn<T>(args->output, first, turn, output);
+            store_turn<T, TURNS>(args->output, first, turn, output);
         }
     }
 }

@@ -21,11 +21,23 @@ static Cut cut_into(int64_t rows, int64_t pieces, int64_t turns)
     return {turns, team, teams, slabs, parts};
 }
 
+/* By spans if the rows are long enough, with a count of parts that gives each block one lead. */
+static Cut cut_into_singles(const ww_layer_norm_args *args)
+{
+    if (spans_for(args) == 0) {
+        return cut_into(args->rows, args->columns, SINGLE_TURNS);
+    }
+    int64_t sector = SECTOR_BYTES / (int64_t)ww_type_bytes(args->type);
+    Cut cut = cut_into(args->rows, spans_for(args) * SPAN, SPAN_TURNS);
+    cut.parts -= cut.parts > sector ? cut.parts % sector : 0;
+    return cut;
+}
+
 /* Whichever count of turns leaves fewer idle. */
 static Cut cut_for(const ww_layer_norm_args *args, bool has_vectors)
 {
     if (!has_vectors) {
-        return cut_into(args->rows, args->columns, SINGLE_TURNS);
+        return cut_into_singles(args);
     }
     int64_t vectors = ww_ceil_div(args->columns * (int64_t)ww_type_bytes(args->type), VECTOR_BYTES);
     Cut fewer = cut_into(args->rows, vectors, FEWER_TURNS);
@@ -77,9 +89,10 @@ static ww_status backward(const char *operation, ww_layer_norm_args args, float 
     Cut cut = cut_for(&args, has_whole_vectors(&args));
     args.input = args.sum ? args.sum : args.input;
     if (args.rows) {
-        auto launch = cut.turns == SINGLE_TURNS  ? launch_gradients<T, 1, SINGLE_TURNS>
-                      : cut.turns == FEWER_TURNS ? launch_gradients<T, n, FEWER_TURNS>
-                                                 : launch_gradients<T, n, MORE_TURNS>;
+        auto launch = cut.turns == SPAN_TURNS     ? launch_gradients<T, 1, SPAN_TURNS>
+                      : cut.turns == SINGLE_TURNS ? launch_gradients<T, 1, SINGLE_TURNS>
+                      : cut.turns == FEWER_TURNS  ? launch_gradients<T, n, FEWER_TURNS>
+                                                  : launch_gradients<T, n, MORE_TURNS>;
         WW_TRY(launch(operation, args, cut, workspace, stream));
     }
     if (!args.grad_weight && !args.grad_bias) {

@@ -53,7 +53,7 @@ __device__ void finish_chunk_part(const Epilogue &epilogue, const float *chunk, 
 #pragma unroll
     for (int p = 0; p < PIECES_AT_ONCE; p++) {
         const float *cell = &chunk[chunk_cell(row + p * ROW_STEP, column)];
-        Piece<float, WIDTH> piece = *(const Piece<float, WIDTH> *)cell;
+        Piece<float, WIDTH> piece = load_piece<WIDTH>(cell);
         memcpy(values[p], &piece, sizeof piece);
     }
     finish<ROW_STEP>(epilogue, {origin.batch, origin.row + row, origin.column + column}, values);

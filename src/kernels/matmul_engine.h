@@ -38,6 +38,7 @@ typedef struct Engine {
 /* The first can only store its sums as they are, and the last needs operands that are aligned. */
 const Engine *fp32_engine(void);
 const Engine *tiny_engine(void);
+const Engine *direct_engine(void);
 const Engine *mma_engine(void);
 const Engine *wgmma_engine(void);
 
@@ -61,16 +62,6 @@ ww_status launch_repack(ww_type from_type, ww_type to_type, Repack a, Repack b, 
 static inline int64_t round_up(int64_t count, int64_t multiple)
 {
     return ww_ceil_div(count, multiple) * multiple;
-}
-
-/* The least power of two that reaches `count`, but no more than `limit`. */
-static inline int power_of_two_for(int64_t count, int limit)
-{
-    int power = 1;
-    while (power < count && power < limit) {
-        power *= 2;
-    }
-    return power;
 }
 
 /* Of one part of all the batches in the workspace, whose rows are padded to whole vectors. */

@@ -4,17 +4,11 @@
 
 #include "kernels/activation.cuh"
 #include "kernels/matmul_engine.h"
+#include "kernels/pieces.cuh"
 #include "kernels/ptx.cuh"
 
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
-
-/* WIDTH neighbours in a row, moved by one instruction. */
-template <typename T, int WIDTH> struct alignas(sizeof(T) * WIDTH) Piece {
-    T elements[WIDTH];
-};
-
-/* Where COUNT pieces lie in a matrix. Only the first `count` exist. */
+/* Where COUNT pieces, each of WIDTH neighbours in a row, lie in a matrix. Only the first `count`
+ * exist. */
 typedef struct Walk {
     int64_t first, step;
     int count;
@@ -27,12 +21,12 @@ __device__ void load_as(const void *matrix, Walk walk, float (&values)[COUNT][WI
 #pragma unroll
     for (int p = 0; p < COUNT; p++) {
         if (p < walk.count) {
-            pieces[p] = *(const Piece<T, WIDTH> *)((const T *)matrix + walk.first + p * walk.step);
+            pieces[p] = load_piece<WIDTH>((const T *)matrix + walk.first + p * walk.step);
         }
     }
 #pragma unroll
-    for (int i = 0; i < COUNT * WIDTH; i++) {
-        values[i / WIDTH][i % WIDTH] = (float)pieces[i / WIDTH].elements[i % WIDTH];
+    for (int p = 0; p < COUNT; p++) {
+        memcpy(values[p], widen(pieces[p]).elements, sizeof values[p]);
     }
 }
 
@@ -49,21 +43,6 @@ __device__ void load_values(ww_type type, const void *matrix, Walk walk,
     }
 }
 
-/* Two floats, rounded by one instruction, as the bits of a word. */
-template <typename T> __device__ float round_pair(const float *values);
-
-template <> __device__ inline float round_pair<__half>(const float *values)
-{
-    __half2 pair = __floats2half2_rn(values[0], values[1]);
-    return __uint_as_float(*(const unsigned *)&pair);
-}
-
-template <> __device__ inline float round_pair<__nv_bfloat16>(const float *values)
-{
-    __nv_bfloat162 pair = __floats2bfloat162_rn(values[0], values[1]);
-    return __uint_as_float(*(const unsigned *)&pair);
-}
-
 template <typename T, int WIDTH, int COUNT>
 __device__ void store_as(void *matrix, Walk walk, const float (&values)[COUNT][WIDTH])
 {
@@ -76,7 +55,8 @@ __device__ void store_as(void *matrix, Walk walk, const float (&values)[COUNT][W
         } else if constexpr (sizeof(T) == sizeof(float)) {
             store_global_vector(to, make_float4(piece[0], piece[1], piece[2], piece[3]));
         } else {
-            store_global_pair((float *)to, round_pair<T>(piece), round_pair<T>(piece + 2));
+            store_global_pair((float *)to, __uint_as_float(narrow_to_word<T>(piece)),
+                              __uint_as_float(narrow_to_word<T>(piece + 2)));
         }
     }
 }

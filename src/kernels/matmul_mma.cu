@@ -2,6 +2,7 @@
  * some stages ahead, and each warp multiplies its 64 columns with mma.sync. */
 #include "kernels/built.cuh"
 #include "kernels/launch.cuh"
+#include "kernels/matmul_costs.cuh"
 #include "kernels/matmul_mma_feed.cuh"
 
 template <int WARP_ROWS_, int WARPS_DOWN, int WARPS_ACROSS_> struct Tile {
@@ -18,7 +19,7 @@ template <int WARP_ROWS_, int WARPS_DOWN, int WARPS_ACROSS_> struct Tile {
 };
 
 /* The small tile alone takes rows that are not aligned. The medium one is the largest that sm_75
- * has room for, and is built only for that. */
+ * has room for. */
 typedef Tile<16, 4, 1> SmallTile;
 typedef Tile<64, 2, 2> MediumTile;
 typedef Tile<64, 2, 4> LargeTile;
@@ -30,7 +31,7 @@ template <typename T> __host__ __device__ constexpr bool is_small(void)
 
 template <typename T> __host__ __device__ constexpr bool is_built_for(bool has_async_copies)
 {
-    return is_small<T>() || has_async_copies == (T::COLUMNS == LargeTile::COLUMNS);
+    return has_async_copies || T::COLUMNS < LargeTile::COLUMNS;
 }
 
 /* The byte of a slab at which a lane points ldmatrix for its warp's first fragment: 16 of A's rows
@@ -184,14 +185,15 @@ template <typename T> static Tiling tiling_of(ww_device device)
             T::THREADS,      bytes,   3 * bytes <= device.shared_bytes ? 3 : 2};
 }
 
-enum { SMALL, BIG, TILING_COUNT };
+enum { SMALL, MEDIUM, LARGE, TILING_COUNT };
 
 static Tiling tiling_at(int index, ww_device device)
 {
     if (index == SMALL) {
         return tiling_of<SmallTile>(device);
     }
-    return has_bf16_and_tf32() ? tiling_of<LargeTile>(device) : tiling_of<MediumTile>(device);
+    bool is_large = index == LARGE && has_bf16_and_tf32();
+    return is_large ? tiling_of<LargeTile>(device) : tiling_of<MediumTile>(device);
 }
 
 static Plan plan_mma(const ww_matmul_args *args, int tiling, int parts)
@@ -200,12 +202,13 @@ static Plan plan_mma(const ww_matmul_args *args, int tiling, int parts)
     bool is_aligned =
         strides_are_aligned(args->a, args->type) && strides_are_aligned(args->b, args->type);
     Tiling small = tiling_at(SMALL, device);
-    Tiling big = tiling_at(BIG, device);
+    Tiling large = tiling_at(LARGE, device);
     int small_blocks = device.shared_bytes / (small.stages * small.stage_bytes);
     TileCost costs[] = {
         {small.rows, small.columns, small_blocks * device.multiprocessors,
          (is_aligned ? 0.22 : 0.5) * small_blocks, 2},
-        {big.rows, big.columns, device.multiprocessors, 1.15 * big.columns / 256, 5},
+        {MediumTile::ROWS, MediumTile::COLUMNS, device.multiprocessors, 0.68, 2},
+        {large.rows, large.columns, device.multiprocessors, 1.15 * large.columns / 256, 3},
     };
     return cheapest_plan(args, costs, TILING_COUNT, is_aligned ? tiling : SMALL, parts);
 }

@@ -47,7 +47,8 @@ __device__ inline uint4 gather_piece(const char *from, int bytes)
     return make_uint4(words[0], words[1], words[2], words[3]);
 }
 
-__device__ inline void copy_partial_piece(uint4 *to, const char *from, int bytes)
+/* What lies beyond `bytes` becomes zeros. */
+__device__ inline void copy_piece(uint4 *to, const char *from, int bytes)
 {
 #if __CUDA_ARCH__ >= 800
     copy_some_to_shared(to, from, bytes);
@@ -85,7 +86,12 @@ __device__ void copy_slab(Cursor &cursor, Panel (&panels)[PANELS])
 {
     const int copies = PANELS * PANEL_BYTES / VECTOR_BYTES / THREADS;
     uint4 *own = &panels[0].pieces[threadIdx.x / 8][(threadIdx.x ^ threadIdx.x / 8) % 8];
+    /* An allocation may end inside a piece of the last row. cp.async reads only the bytes that it
+     * is told to, but compute-sanitizer counts all 16. */
     Copy last = copy_at<THREADS, ALONG_K>(copies - 1);
+    bool has_last_piece = cursor.bytes_left % VECTOR_BYTES != 0 &&
+                          cursor.rows_left <= last.down + 1 &&
+                          (unsigned)cursor.bytes_left < last.across + VECTOR_BYTES;
     if (TAKES_UNALIGNED && !cursor.is_aligned) {
 #pragma unroll
         for (int number = 0; number < copies; number++) {
@@ -99,11 +105,21 @@ __device__ void copy_slab(Cursor &cursor, Panel (&panels)[PANELS])
             copy_to_shared((Vector<char> *)&own[copy.to],
                            (const Vector<char> *)address_of(copy, cursor));
         }
+    } else if (!has_last_piece) {
+#pragma unroll
+        for (int number = 0; number < copies; number++) {
+            Copy copy = copy_at<THREADS, ALONG_K>(number);
+            copy_piece(&own[copy.to], address_of(copy, cursor), bytes_of(copy, cursor));
+        }
     } else {
 #pragma unroll 1
         for (int number = 0; number < copies; number++) {
             Copy copy = copy_at<THREADS, ALONG_K>(number);
-            copy_partial_piece(&own[copy.to], address_of(copy, cursor), bytes_of(copy, cursor));
+            if (copy.down == cursor.rows_left - 1) {
+                own[copy.to] = gather_piece(address_of(copy, cursor), bytes_of(copy, cursor));
+            } else {
+                copy_piece(&own[copy.to], address_of(copy, cursor), bytes_of(copy, cursor));
+            }
         }
     }
     cursor.next += ALONG_K ? SLAB_BYTES : PANEL_ROWS * cursor.stride;

@@ -2,7 +2,7 @@
 #include "kernels/launch.cuh"
 #include "kernels/matmul_epilogue.cuh"
 #include "kernels/matmul_product.cuh"
-#include "kernels/matmul_teams.cuh"
+#include "kernels/teams.cuh"
 
 /* A team adds up four neighbouring elements over all the parts, in an order that never changes. The
  * parts' rows are aligned and padded to whole vectors, and the padding is not read. */

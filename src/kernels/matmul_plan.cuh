@@ -81,9 +81,10 @@ static double estimate_microseconds(const ww_matmul_args *args, Plan plan, int64
     int64_t warps = ww_min(blocks, tiling->resident_blocks) * tiling->threads / WARP_LANES;
     speed *= flops_per_microsecond * fmin(1, (double)warps / warps_to_fill);
 
-    /* A block's start and end cost as much as some more k, and more if no other block hides them.
-     */
-    int depth = plan.part_depth + (tiling->resident_blocks > 1 ? 16 : 32);
+    /* A block's start and end cost as much as some more k. The more sums a thread has, the fewer
+     * other warps there are to hide them. */
+    int thread_sums = tiling->rows * tiling->columns / tiling->threads;
+    int64_t depth = plan.part_depth + ww_max(thread_sums / 4, 8);
     double computing = 2.0 * (double)blocks * tiling->rows * tiling->columns * depth / speed;
     int64_t slabs = ww_ceil_div(blocks, tiling->resident_blocks) * plan.part_depth / tiling->depth;
     return fmax(computing, (double)slabs * slab_latency) + adding_microseconds(args, plan);
@@ -103,6 +104,9 @@ static Plan plan_fp32(const ww_matmul_args *args, int only_tiling, int only_part
             int64_t parts = ww_max(few, few * device.multiprocessors / tiles);
             Plan plan =
                 split(args, tiling, only_parts == ANY ? parts : only_parts, tilings[tiling].depth);
+            if (adding_microseconds(args, plan) >= best.microseconds) {
+                break;
+            }
             plan.microseconds = estimate_microseconds(args, plan, tiles, device);
             best = plan.microseconds < best.microseconds ? plan : best;
         }

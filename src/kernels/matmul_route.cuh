@@ -1,26 +1,16 @@
-/* Chooses the steps of a product: perhaps a repack of the operands, then an engine, and then
- * perhaps a kernel that adds up parts. The choice depends on the sizes, the strides and the card,
- * and not on where the pointers point, so that the workspace's size can be asked for before they
- * exist. */
+/* Chooses the steps of a product. The choice depends on the sizes, the strides and the card, and
+ * not on where the pointers point, so that the workspace's size can be asked for before they exist.
+ */
 #pragma once
 
 #include "kernels/activation.cuh"
-#include "kernels/matmul_engine.h"
-#include "kernels/matmul_tuning.h"
+#include "kernels/matmul_route.h"
 
-typedef struct Route {
-    ww_matmul_args args; /* as the engine sees them */
-    Repack a, b;
-    const Engine *engine;
-    Plan plan;
-    bool keeps_sums; /* in the workspace, for a second kernel */
-} Route;
-
-static int64_t repack_bytes(Repack repack, ww_type type)
+static size_t repack_bytes(Repack repack, ww_type type)
 {
     int64_t stored_rows = repack.to.transposed ? repack.columns : repack.rows;
     int64_t elements = repack.batches * stored_rows * repack.to.stride;
-    return round_up(elements * (int64_t)ww_type_bytes(type), LINE_BYTES);
+    return (size_t)elements * ww_type_bytes(type);
 }
 
 /* Changes `matrix` to describe the copy, whose data have no place yet. */
@@ -40,7 +30,7 @@ static Repack plan_repack(ww_matrix *matrix, int64_t rows, int64_t columns, int6
  * For TF32 the tensor cores need k to run along the rows. */
 static Route repacked_route(const ww_matmul_args *given, ww_type type, bool aligns)
 {
-    Route route = {*given};
+    Route route = {*given, *given};
     ww_matmul_args *args = &route.args;
     args->type = type;
     bool is_tf32 = type == WW_F32 && args->tf32;
@@ -78,49 +68,88 @@ static Route fp32_route(const ww_matmul_args *given, ww_matmul_choice choice)
     return route;
 }
 
-static Route tensor_route(const ww_matmul_args *args, ww_matmul_choice choice, bool aligns)
+static bool has_aligned_strides(const ww_matmul_args *args)
+{
+    return strides_are_aligned(args->a, args->type) && strides_are_aligned(args->b, args->type);
+}
+
+/* By an engine that stages its operands in shared memory. */
+static Route staged_route(const ww_matmul_args *args, ww_matmul_choice choice, bool aligns)
 {
     const double launch_microseconds = 2.5;
     const double microseconds_per_byte = 0.8e-6; /* to read it and to write it */
     Route route = repacked_route(args, args->type, aligns);
-    bool suits_tma = strides_are_aligned(route.args.a, args->type) &&
-                     strides_are_aligned(route.args.b, args->type);
-    bool uses_wgmma = suits_tma && !choice.avoids_wgmma && has_wgmma();
+    bool uses_wgmma = has_aligned_strides(&route.args) && !choice.avoids_wgmma && has_wgmma();
     plan_with(&route, uses_wgmma ? wgmma_engine() : mma_engine(), choice);
     double bytes = (double)(repack_bytes(route.a, args->type) + repack_bytes(route.b, args->type));
     route.plan.microseconds += bytes > 0 ? launch_microseconds + microseconds_per_byte * bytes : 0;
     return route;
 }
 
-static bool is_tiny(const ww_matmul_args *args, ww_matmul_choice choice)
+static Route route_by(const Engine *engine, const ww_matmul_args *args, ww_matmul_choice choice)
 {
-    bool is_left_to_us = !choice.avoids_wgmma && !choice.tiling && !choice.parts && !choice.repack;
-    double multiply_adds = (double)(args->batches * args->m * args->n) * (double)args->k;
-    return is_left_to_us && multiply_adds <= 1 << 20 && args->k <= 1024;
+    Route route = {*args, *args};
+    plan_with(&route, engine, choice);
+    return route;
+}
+
+static bool is_left_to_us(ww_matmul_choice choice)
+{
+    return !choice.tiling && !choice.parts && !choice.repack && !choice.is_direct;
+}
+
+static void keep_faster(Route *best, const Route &other)
+{
+    if (other.plan.microseconds < best->plan.microseconds) {
+        *best = other;
+    }
+}
+
+static Route tensor_route(const ww_matmul_args *args, ww_matmul_choice choice)
+{
+    bool has_16_bits = args->type != WW_F32;
+    if (choice.is_direct && has_16_bits) {
+        return route_by(direct_engine(), args, choice);
+    }
+    Route best = staged_route(args, choice, choice.repack == ww_matmul_choice::WW_REPACK_ALWAYS);
+    if (choice.repack == ww_matmul_choice::WW_REPACK_IF_FASTER && !has_aligned_strides(args)) {
+        keep_faster(&best, staged_route(args, choice, true));
+    }
+    if (is_left_to_us(choice) && has_16_bits) {
+        keep_faster(&best, route_by(direct_engine(), args, choice));
+    }
+    return best;
+}
+
+/* Each of its batches is far smaller than any tile. Or it is small, and the direct engine cannot
+ * take it, or would load it an element at a time. */
+static bool is_tiny(const ww_matmul_args *args, bool has_tensor_cores)
+{
+    double multiply_adds = (double)(args->m * args->n) * (double)args->k;
+    if (multiply_adds <= 256) {
+        return args->batches * args->m * args->n <= 1 << 26; /* it counts them in an int */
+    }
+    if (multiply_adds * (double)args->batches > 1 << 20 || args->k > 1024) {
+        return false;
+    }
+    if (args->type == WW_F32) {
+        return args->tf32;
+    }
+    return !has_tensor_cores || (!has_aligned_strides(args) && args->k <= 256);
 }
 
 static Route choose_route(const ww_matmul_args *args, ww_matmul_choice choice)
 {
     if (args->k == 0) {
-        return Route{.args = *args, .keeps_sums = true}; /* the epilogue of no parts */
+        /* The epilogue of no parts. */
+        return Route{.given = *args, .args = *args, .keeps_sums = true};
+    }
+    bool wants_tensor_cores = args->type != WW_F32 || args->tf32;
+    bool has_tensor_cores = wants_tensor_cores && (args->type == WW_F16 || has_bf16_and_tf32());
+    if (is_left_to_us(choice) && is_tiny(args, has_tensor_cores)) {
+        return route_by(tiny_engine(), args, choice);
     }
     /* The tensor-core kernels count each size in an int. */
     bool fits = ww_max(ww_max(args->m, args->n), args->k) < 1 << 29;
-    bool wants_tensor_cores = args->type != WW_F32 || args->tf32;
-    if (wants_tensor_cores && is_tiny(args, choice)) {
-        Route route = {*args};
-        plan_with(&route, tiny_engine(), choice);
-        return route;
-    }
-    if (!wants_tensor_cores || !fits || (args->type != WW_F16 && !has_bf16_and_tf32())) {
-        return fp32_route(args, choice);
-    }
-    bool is_aligned =
-        strides_are_aligned(args->a, args->type) && strides_are_aligned(args->b, args->type);
-    if (is_aligned || choice.repack != ww_matmul_choice::WW_REPACK_IF_FASTER) {
-        return tensor_route(args, choice, choice.repack == ww_matmul_choice::WW_REPACK_ALWAYS);
-    }
-    Route direct = tensor_route(args, choice, false);
-    Route aligned = tensor_route(args, choice, true);
-    return direct.plan.microseconds <= aligned.plan.microseconds ? direct : aligned;
+    return has_tensor_cores && fits ? tensor_route(args, choice) : fp32_route(args, choice);
 }

@@ -1,28 +1,20 @@
-/* What the two tensor-core engines share: how operands lie in shared memory, which block takes
- * which tile, and the choice of a plan.
+/* What the tensor-core engines share: how operands lie in shared memory, and which block takes
+ * which tile.
  *
  * A block multiplies one slab of k after another, each 128 bytes deep whatever the type. A slab of
  * an operand is made of panels, each for 64 of A's rows or B's columns. A panel keeps the layout
- * of global memory: 64 rows of 128 bytes, whichever way k runs. The 16-byte pieces of row r are
- * swizzled, with piece p at p ^ (r % 8), so that a column of pieces covers all the banks. */
+ * of global memory, whichever way k runs. */
 #pragma once
 
 #include "kernels/matmul_chunks.cuh"
+#include "kernels/panel.cuh"
 #include "kernels/ptx_mma.cuh"
 
-#include <math.h>
-
 enum {
-    PANEL_ROWS = 64,
-    SLAB_BYTES = 128,
-    PANEL_BYTES = PANEL_ROWS * SLAB_BYTES,
+    SLAB_BYTES = PANEL_ROW_BYTES,
     STEP_BYTES = 32, /* of k, in one instruction */
     SLAB_STEPS = SLAB_BYTES / STEP_BYTES,
 };
-
-typedef struct Panel {
-    uint4 pieces[PANEL_ROWS][SLAB_BYTES / VECTOR_BYTES];
-} Panel;
 
 /* A unit of work is a tile of one part of one batch. */
 typedef struct Work {
@@ -93,13 +85,6 @@ static inline int slab_depth_of(const ww_matmul_args *args)
     return SLAB_BYTES / (int)ww_type_bytes(args->type);
 }
 
-/* A tile's size, and roughly what it costs on an H100. */
-typedef struct TileCost {
-    int rows, columns;
-    int at_once; /* on the whole card */
-    double slab_microseconds, other_microseconds;
-} TileCost;
-
 static inline Work work_for(const ww_matmul_args *args, Plan plan, int rows, int columns)
 {
     static const Format formats[] = {FORMAT_TF32, FORMAT_F16, FORMAT_BF16}; /* by ww_type */
@@ -115,30 +100,4 @@ static inline Work work_for(const ww_matmul_args *args, Plan plan, int rows, int
             .format = formats[args->type],
             .a_along_k = !args->a.transposed,
             .b_along_k = args->b.transposed};
-}
-
-/* Tries each tile whole, and split so that the card is filled from one to four times. */
-static inline Plan cheapest_plan(const ww_matmul_args *args, const TileCost *costs, int count,
-                                 int only_tiling, int only_parts)
-{
-    const double float_stores_microseconds = 2;
-    Plan best = {.microseconds = INFINITY};
-    for (int tiling = 0; tiling < count; tiling++) {
-        TileCost cost = costs[tiling];
-        if (only_tiling != ANY && tiling != only_tiling) {
-            continue;
-        }
-        int64_t tiles = work_for(args, Plan{tiling, 1}, cost.rows, cost.columns).units;
-        for (int64_t fills = 0; fills <= 4; fills++) {
-            int64_t parts = only_parts == ANY ? fills * cost.at_once / tiles : only_parts;
-            Plan plan = split(args, tiling, parts, slab_depth_of(args));
-            int slabs = plan.part_depth / slab_depth_of(args);
-            double waves = (double)ww_ceil_div(tiles * plan.parts, cost.at_once);
-            plan.microseconds = waves * (slabs * cost.slab_microseconds + cost.other_microseconds) +
-                                adding_microseconds(args, plan) +
-                                (plan.parts > 1 ? float_stores_microseconds : 0);
-            best = plan.microseconds < best.microseconds ? plan : best;
-        }
-    }
-    return best;
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "kernels/matmul_product.cuh"
-#include "kernels/matmul_teams.cuh"
 #include "kernels/ptx.cuh"
+#include "kernels/teams.cuh"
 
 enum { MAX_THIN = 4, THIN_LOADS_IN_FLIGHT = 8 };
 

@@ -2,7 +2,7 @@
  * kernel is short, takes any layout and alignment, and gives each element of C to a team. */
 #include "kernels/launch.cuh"
 #include "kernels/matmul_epilogue.cuh"
-#include "kernels/matmul_teams.cuh"
+#include "kernels/teams.cuh"
 
 enum { LOADS_IN_FLIGHT = 8 };
 

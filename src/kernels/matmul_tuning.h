@@ -15,6 +15,7 @@ typedef struct ww_matmul_choice {
     int tiling; /* from 1 to ww_matmul_tiling_count() */
     int parts;  /* of k, at most */
     enum { WW_REPACK_IF_FASTER, WW_REPACK_ALWAYS, WW_REPACK_NEVER } repack; /* unaligned rows */
+    bool is_direct; /* takes the kernel for thin and small products, if the type allows */
 } ww_matmul_choice;
 
 int ww_matmul_tiling_count(const ww_matmul_args *args, ww_matmul_choice choice);

@@ -4,6 +4,7 @@
  * the last tiling the consumers do not share a tile, but take tiles by turns. */
 #include "kernels/built.cuh"
 #include "kernels/launch.cuh"
+#include "kernels/matmul_costs.cuh"
 #include "kernels/matmul_wgmma_job.cuh"
 #include "kernels/tensor_map.h"
 
@@ -103,21 +104,21 @@ static constexpr Tiling tilings[] = {
 
 enum { TILING_COUNT = sizeof tilings / sizeof tilings[0], PINGPONG = TILING_COUNT - 1 };
 
-/* Ping-pong has only the epilogues that a transformer uses. */
-static bool suits_pingpong(const ww_matmul_args *args)
+static bool has_pingpong_shape(const ww_matmul_args *args)
 {
-    bool adds_other = args->residual || args->accumulate;
-    bool is_plain = !args->activation && !args->before_activation;
-    bool is_gelu =
-        args->activation == WW_GELU && !adds_other && !(args->slope_at && args->before_activation);
-    return !args->a.transposed && args->type != WW_F32 && !args->c_is_f32 && (is_plain || is_gelu);
+    return !args->a.transposed && args->type != WW_F32 && !args->c_is_f32 &&
+           (!args->activation || args->activation == WW_GELU) &&
+           (args->n | args->c_stride) % 8 == 0;
 }
 
-/* Its costs hold where every row starts a cache line. Otherwise it is far slower than they say. */
-static bool rows_start_lines(const ww_matmul_args *args)
+/* It has only the epilogues that a transformer uses. The plan does not ask about these, since the
+ * workspace must not depend on which pointers a dense layer is given. */
+static bool has_pingpong_epilogue(const ww_matmul_args *args)
 {
-    int64_t strides = args->a.stride | args->b.stride | args->c_stride;
-    return strides * (int64_t)ww_type_bytes(args->type) % LINE_BYTES == 0 && args->n % 8 == 0;
+    if (!args->activation) {
+        return !args->before_activation;
+    }
+    return !args->residual && !args->accumulate && !(args->slope_at && args->before_activation);
 }
 
 static Plan plan_wgmma(const ww_matmul_args *args, int tiling, int parts)
@@ -130,15 +131,18 @@ static Plan plan_wgmma(const ww_matmul_args *args, int tiling, int parts)
                     t.slab_microseconds, t.other_microseconds};
     }
     Plan plan = cheapest_plan(args, costs, tiling == ANY ? PINGPONG : TILING_COUNT, tiling, parts);
-    if (tiling != ANY || plan.parts > 1 || !suits_pingpong(args) || !rows_start_lines(args)) {
+    if (tiling != ANY || parts > 1 || !has_pingpong_shape(args)) {
         return plan;
     }
     /* It hides an epilogue only behind another tile. */
     const double hidden_gelu_microseconds = 2;
-    costs[PINGPONG].other_microseconds -= args->activation ? hidden_gelu_microseconds : 0;
+    bool has_turns =
+        work_for(args, Plan{PINGPONG, 1}, ROWS, PINGPONG_COLUMNS).units > multiprocessors;
+    costs[PINGPONG].other_microseconds -=
+        has_turns && args->activation ? hidden_gelu_microseconds : 0;
     Plan in_turns = cheapest_plan(args, costs, TILING_COUNT, PINGPONG, 1);
-    bool has_turns = work_for(args, in_turns, ROWS, PINGPONG_COLUMNS).units > multiprocessors;
-    return has_turns && in_turns.microseconds < plan.microseconds ? in_turns : plan;
+    return (has_turns || plan.parts > 1) && in_turns.microseconds < plan.microseconds ? in_turns
+                                                                                      : plan;
 }
 
 /* `rows` and `columns` are those of the matrix as the product uses it. */
@@ -177,7 +181,8 @@ static ww_status launch_wgmma(const ww_matmul_args *args, Plan plan, Epilogue ep
                               ww_stream stream)
 {
     Tiling tiling = tilings[plan.tiling];
-    if (plan.tiling == PINGPONG && !(suits_pingpong(args) && can_finish_by_tma(epilogue))) {
+    if (plan.tiling == PINGPONG &&
+        !(has_pingpong_shape(args) && has_pingpong_epilogue(args) && can_finish_by_tma(epilogue))) {
         tiling = tilings[1]; /* the nearest in size */
     }
     Job job = {.work = work_for(args, plan, ROWS * tiling.cluster_blocks, tiling.columns),

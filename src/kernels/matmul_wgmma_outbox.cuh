@@ -48,7 +48,7 @@ template <typename T> __device__ Rounded round_chunk(const float *values)
     Rounded rounded;
 #pragma unroll
     for (int i = 0; i < CHUNK_SUMS / 2; i++) {
-        rounded.words[i] = __float_as_uint(round_pair<T>(&values[2 * i]));
+        rounded.words[i] = narrow_to_word<T>(&values[2 * i]);
     }
     return rounded;
 }

@@ -122,6 +122,14 @@ static bool is_halved(Side side)
     return side.window == PATCH && side.stride == PATCH && side.padding == 0;
 }
 
+/* As when whole images are pooled, in a small batch. */
+static bool has_few_large_windows(const ww_pooling_args *args)
+{
+    const int least_height = 16;
+    return args->window_height >= least_height &&
+           output_vectors(args) < (int64_t)ww_current_device().multiprocessors * THREADS;
+}
+
 template <typename T> using Kernel = void(Pooling pooling, const T *from, T *to);
 
 template <typename T, bool IS_MAX> static Kernel<T> *kernel_for(bool is_backward, bool is_halving)
@@ -146,6 +154,10 @@ static ww_status launch_pass(const char *operation, const ww_pooling_args *args,
                             : kernel_for<T, false>(is_backward, is_halving);
     Pooling pooling = pooling_of(args, is_backward);
     unsigned blocks = (unsigned)ww_ceil_div(pooling.threads, THREADS);
+    if (!is_backward && has_few_large_windows(args)) {
+        kernel = args->kind == WW_MAX_POOLING ? pool_in_bands<T, true> : pool_in_bands<T, false>;
+        blocks = (unsigned)pooling.threads;
+    }
     return launch_kernel({operation, blocks, THREADS, 0, stream}, kernel, pooling, from, to);
 }
 

@@ -110,8 +110,10 @@ template <typename T> __device__ void step(const Pooling &pooling, Cursor<T> *cu
     cursor->address += (int64_t)pixels * pooling.channels;
 }
 
+/* Each element may come from a cell of its own. */
 template <typename T, bool IS_MAX>
-__device__ void take_cell(Floats<T> values, int cell, Floats<T> *result, Winners<T> *winners)
+__device__ void take_cells(Floats<T> values, Winners<T> from, Floats<T> *result,
+                           Winners<T> *winners)
 {
     for (int i = 0; i < VECTOR_ELEMENTS<T>; i++) {
         float value = values.elements[i];
@@ -119,22 +121,34 @@ __device__ void take_cell(Floats<T> values, int cell, Floats<T> *result, Winners
             result->elements[i] += value;
         } else if (value > result->elements[i] || isnan(value)) {
             result->elements[i] = value;
-            winners->cells[i] = cell;
+            winners->cells[i] = from.cells[i];
         }
     }
 }
 
 template <typename T, bool IS_MAX>
-__global__ void __launch_bounds__(THREADS) pool(Pooling pooling, const T *input, T *output)
+__device__ void take_cell(Floats<T> values, int cell, Floats<T> *result, Winners<T> *winners)
 {
-    if (thread_number() >= pooling.threads) {
-        return;
+    Winners<T> from;
+    for (int i = 0; i < VECTOR_ELEMENTS<T>; i++) {
+        from.cells[i] = cell;
     }
+    take_cells<T, IS_MAX>(values, from, result, winners);
+}
+
+/* What a thread keeps of the cells that it has seen. */
+template <typename T> struct Pooled {
+    Floats<T> result;
+    Winners<T> winners;
+};
+
+/* Takes these of a window's rows. There is at least one. */
+template <typename T, bool IS_MAX>
+__device__ Pooled<T> pool_rows(const Pooling &pooling, const T *input, Place place, Span rows)
+{
     const Axis &down = pooling.down;
     const Axis &across = pooling.across;
-    Place place = place_of(pooling, thread_number());
     int channel = place.vector * VECTOR_ELEMENTS<T>;
-    Span rows = window_span(down, place.y);
     Span columns = window_span(across, place.x);
     int64_t corner = (place.image * down.size + rows.first) * across.size + columns.first;
     int first_cell = (rows.first - window_start(down, place.y)) * across.window +
@@ -167,14 +181,57 @@ __global__ void __launch_bounds__(THREADS) pool(Pooling pooling, const T *input,
             }
         }
     }
+    return {result, winners};
+}
 
+template <typename T, bool IS_MAX>
+__device__ void store_pooled(const Pooling &pooling, T *output, int64_t slot, Place place,
+                             Pooled<T> pooled)
+{
+    int channel = place.vector * VECTOR_ELEMENTS<T>;
     if (!IS_MAX) {
-        result = times(result, share_of_a_cell(pooling, place.y, place.x));
+        pooled.result = times(pooled.result, share_of_a_cell(pooling, place.y, place.x));
     } else if (pooling.indices.slots) {
-        store_winners(pooling.indices, thread_number(), winners);
+        store_winners(pooling.indices, slot, pooled.winners);
     }
     store_up_to(output + output_pixel(pooling, place) * pooling.channels + channel,
-                pooling.channels - channel, pack(result));
+                pooling.channels - channel, pack(pooled.result));
+}
+
+template <typename T, bool IS_MAX>
+__global__ void __launch_bounds__(THREADS) pool(Pooling pooling, const T *input, T *output)
+{
+    if (thread_number() < pooling.threads) {
+        Place place = place_of(pooling, thread_number());
+        Span rows = window_span(pooling.down, place.y);
+        store_pooled<T, IS_MAX>(pooling, output, thread_number(), place,
+                                pool_rows<T, IS_MAX>(pooling, input, place, rows));
+    }
+}
+
+/* For large windows that are too few to fill the card. A block has one vector of the output, and
+ * each thread a band of the window's rows. They are merged in order, so the same cell wins. */
+template <typename T, bool IS_MAX>
+__global__ void __launch_bounds__(THREADS) pool_in_bands(Pooling pooling, const T *input, T *output)
+{
+    __shared__ Pooled<T> bands[THREADS];
+    Place place = place_of(pooling, blockIdx.x);
+    Span rows = window_span(pooling.down, place.y);
+    int height = (rows.end - rows.first + THREADS - 1) / THREADS;
+    int top = rows.first + (int)threadIdx.x * height;
+    if (top < rows.end) {
+        Span band = {top, min(top + height, rows.end)};
+        bands[threadIdx.x] = pool_rows<T, IS_MAX>(pooling, input, place, band);
+    }
+    __syncthreads();
+    if (threadIdx.x == 0) {
+        Pooled<T> all = bands[0];
+        for (int band = 1; rows.first + band * height < rows.end; band++) {
+            take_cells<T, IS_MAX>(bands[band].result, bands[band].winners, &all.result,
+                                  &all.winners);
+        }
+        store_pooled<T, IS_MAX>(pooling, output, blockIdx.x, place, all);
+    }
 }
 
 /* Where a patch starts in the input, and how far on each of its pixels is. */

@@ -33,6 +33,30 @@ static inline int64_t team_of_at_least(int64_t threads)
 
 enum { MOST_ROW_THREADS = 512 };
 
+/* For rows of so many pieces, at about `turns` for each thread. Even a short row gets four threads,
+ * so that a turn covers whole sectors. */
+static inline int64_t team_for(int64_t pieces, int64_t turns)
+{
+    int64_t wanted = ww_max(ww_ceil_div(pieces, turns), ww_min(pieces, 4));
+    return team_of_at_least(ww_min(wanted, MOST_ROW_THREADS));
+}
+
+static inline Launch launch_of_teams(const char *operation, int64_t rows, int64_t team,
+                                     ww_stream stream)
+{
+    const int64_t least_block = 128;
+    int64_t teams = ww_ceil_div(least_block, team);
+    /* No card holds so many rows. The runtime would refuse that grid. */
+    int64_t blocks = ww_min(ww_ceil_div(rows, teams), UINT32_MAX);
+    return {operation, (unsigned)blocks, dim3((unsigned)team, (unsigned)teams), 0, stream};
+}
+
+/* Two blocks must fit on an SM, so that one can load while the other works. */
+static inline int64_t kept_room(void)
+{
+    return ww_current_device().shared_bytes / 2 - 1024;
+}
+
 /* For a kernel that keeps a row of each of `matrices`. It shifts rows to the alignment that they
  * have in `leader`, if that is given. The matrix is not empty. */
 template <typename T>
@@ -41,26 +65,18 @@ static RowPlan plan_rows(const char *operation, int64_t rows, int64_t columns, i
 {
     const int64_t width = VECTOR_ELEMENTS<T>;
     const int64_t usual_turns = 4;
-    const int64_t least_block = 128;
     bool is_aligned = ww_is_aligned(leader, VECTOR_BYTES) && columns % width == 0;
     bool is_shifted = leader && !is_aligned && columns >= 8 * width;
     int64_t vectors = ww_ceil_div(columns + (is_shifted ? width - 1 : 0), width);
 
-    /* Even a short row gets four threads, so that a turn covers whole sectors. */
-    int64_t wanted = ww_max(ww_ceil_div(vectors, usual_turns), ww_min(vectors, 4));
-    int64_t team = team_of_at_least(ww_min(wanted, MOST_ROW_THREADS));
-    int64_t teams = ww_ceil_div(least_block, team);
+    int64_t team = team_for(vectors, usual_turns);
+    Launch launch = launch_of_teams(operation, rows, team, stream);
     int64_t turns = ww_ceil_div(vectors, team);
 
-    /* Two blocks must fit on an SM, so that one can load while the other works. */
-    int64_t room = ww_current_device().shared_bytes / 2 - 1024;
-    int64_t turn_bytes = team * teams * matrices * VECTOR_BYTES;
-    int64_t kept = ww_min(turns, room / turn_bytes);
-    /* No card holds so many rows. The runtime would refuse that grid. */
-    int64_t blocks = ww_min(ww_ceil_div(rows, teams), UINT32_MAX);
-    return {{operation, (unsigned)blocks, dim3((unsigned)team, (unsigned)teams),
-             (size_t)(kept * turn_bytes), stream},
-            {(int)turns, (int)kept, is_shifted}};
+    int64_t turn_bytes = team * launch.block.y * matrices * VECTOR_BYTES;
+    int64_t kept = ww_min(turns, kept_room() / turn_bytes);
+    launch.shared_bytes = (size_t)(kept * turn_bytes);
+    return {launch, {(int)turns, (int)kept, is_shifted}};
 }
 
 static inline ww_status check_rows(const char *operation, ww_type type, int64_t rows,

@@ -1,21 +1,24 @@
 /* Softmax and log-softmax along rows. Each pass keeps its row, and so moves each byte once. */
+#include "kernels/row_segments.cuh"
 #include "kernels/softmax_norm.cuh"
 
 #include <warpwise/softmax.h>
 
-template <typename T>
-__global__ void __launch_bounds__(MOST_ROW_THREADS) softmax_rows(ww_softmax_args args, Turns turns)
+template <typename T, bool HAS_SEGMENTS>
+__global__ void __launch_bounds__(MOST_ROW_THREADS)
+    softmax_rows(ww_softmax_args args, Segments segments, Turns turns)
 {
     wait_for_previous_kernel();
     allow_next_kernel();
-    int64_t start = row_of_team() * args.columns;
-    int64_t columns = row_of_team() < args.rows ? args.columns : 0;
+    segments = HAS_SEGMENTS ? segments : Segments{0, args.columns};
+    auto [start, columns] = segment_of_team(args.rows, args.columns, segments);
     const T *input = (const T *)args.input + start;
     int64_t first = first_column_of(input, turns);
     KeptRow<T> logits = keep_row(0, input, columns, first, turns.kept, -INFINITY);
     wait_for_copies();
 
-    SoftmaxNorm norm = softmax_norm(logits, turns.count);
+    Peak peak = find_peak(logits, turns.count);
+    SoftmaxNorm norm = norm_of(combine_segments<merge_peaks>(peak.of_row, segments), peak.turn);
 #pragma unroll 1
     for (int turn = 0; turn < turns.count; turn++) {
         Floats<T> values = floats_at(logits, turn);
@@ -29,14 +32,14 @@ __global__ void __launch_bounds__(MOST_ROW_THREADS) softmax_rows(ww_softmax_args
 }
 
 /* grad_x = y (grad_y - sum(grad_y y)), or for log-softmax grad_y - exp(y) sum(grad_y). */
-template <typename T>
+template <typename T, bool HAS_SEGMENTS>
 __global__ void __launch_bounds__(MOST_ROW_THREADS)
-    softmax_gradient_rows(ww_softmax_args args, Turns turns)
+    softmax_gradient_rows(ww_softmax_args args, Segments segments, Turns turns)
 {
     wait_for_previous_kernel();
     allow_next_kernel();
-    int64_t start = row_of_team() * args.columns;
-    int64_t columns = row_of_team() < args.rows ? args.columns : 0;
+    segments = HAS_SEGMENTS ? segments : Segments{0, args.columns};
+    auto [start, columns] = segment_of_team(args.rows, args.columns, segments);
     const T *output = (const T *)args.output + start;
     int64_t first = first_column_of(output, turns);
     KeptRow<T> outputs = keep_row(0, output, columns, first, turns.kept, 0);
@@ -53,7 +56,7 @@ __global__ void __launch_bounds__(MOST_ROW_THREADS)
             sum += grad.elements[i] * (args.is_log ? 1.0f : y.elements[i]);
         }
     }
-    sum = team_sums({sum, 0}).x;
+    sum = combine_segments<add_pairs>(team_sums({sum, 0}), segments).x;
 #pragma unroll 1
     for (int turn = 0; turn < turns.count; turn++) {
         Floats<T> y = floats_at(outputs, turn);
@@ -66,22 +69,31 @@ __global__ void __launch_bounds__(MOST_ROW_THREADS)
     }
 }
 
+template <auto WHOLE, auto IN_SEGMENTS, typename T>
+static ww_status launch_pass(const char *operation, const ww_softmax_args *args, int matrices,
+                             const T *leader, ww_stream stream)
+{
+    Segments segments = segments_for<IN_SEGMENTS, T>(args->columns, matrices);
+    RowPlan plan = plan_rows(operation, args->rows << segments.bits, segments.columns, matrices,
+                             leader, stream);
+    plan.launch.starts_early = true;
+    plan.launch.cluster_blocks = 1u << segments.bits;
+    return launch_kernel(plan.launch, segments.bits ? IN_SEGMENTS : WHOLE, *args, segments,
+                         plan.turns);
+}
+
 template <typename T>
 static ww_status forward(const char *operation, const ww_softmax_args *args, ww_stream stream)
 {
-    RowPlan plan =
-        plan_rows(operation, args->rows, args->columns, 1, (const T *)args->input, stream);
-    plan.launch.starts_early = true;
-    return launch_kernel(plan.launch, softmax_rows<T>, *args, plan.turns);
+    return launch_pass<softmax_rows<T, false>, softmax_rows<T, true>>(
+        operation, args, 1, (const T *)args->input, stream);
 }
 
 template <typename T>
 static ww_status backward(const char *operation, const ww_softmax_args *args, ww_stream stream)
 {
-    RowPlan plan =
-        plan_rows(operation, args->rows, args->columns, 2, (const T *)args->output, stream);
-    plan.launch.starts_early = true;
-    return launch_kernel(plan.launch, softmax_gradient_rows<T>, *args, plan.turns);
+    return launch_pass<softmax_gradient_rows<T, false>, softmax_gradient_rows<T, true>>(
+        operation, args, 2, (const T *)args->output, stream);
 }
 
 static ww_status check_shape(const char *operation, const ww_softmax_args *args)

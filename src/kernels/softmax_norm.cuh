@@ -34,8 +34,14 @@ __device__ inline SoftmaxNorm norm_of(float2 row, int peak_turn)
     return {row.x, quick_reciprocal(row.y), logf(row.y), peak_turn};
 }
 
+/* A row's peak and total, as merge_peaks has them. */
+typedef struct Peak {
+    float2 of_row;
+    int turn;
+} Peak;
+
 /* The row's fill is -infinity. The whole block must call it. */
-template <typename T> __device__ SoftmaxNorm softmax_norm(KeptRow<T> logits, int turns)
+template <typename T> __device__ Peak find_peak(KeptRow<T> logits, int turns)
 {
     /* Not -infinity, which would make NaN of a masked logit. */
     float peak = -FLT_MAX;
@@ -55,5 +61,11 @@ template <typename T> __device__ SoftmaxNorm softmax_norm(KeptRow<T> logits, int
         total = total * quick_exp(old_peak - peak) + added;
         peak_turn = peak > old_peak ? turn : peak_turn;
     }
-    return norm_of(combine_team<merge_peaks>({peak, total}, {-FLT_MAX, 0}), peak_turn);
+    return {combine_team<merge_peaks>({peak, total}, {-FLT_MAX, 0}), peak_turn};
+}
+
+template <typename T> __device__ SoftmaxNorm softmax_norm(KeptRow<T> logits, int turns)
+{
+    Peak peak = find_peak(logits, turns);
+    return norm_of(peak.of_row, peak.turn);
 }

@@ -33,10 +33,14 @@ static ww_status map_axes(const char *operation, ww_grid grid, int axes, CUtenso
         steps[axis] = ww_max(grid.steps[axis - 1], 1);
         box[axis] = grid.box[axis - 1] * steps[axis];
     }
+    /* L2 fetches this much around each row of a box. Where rows do not start lines, the larger size
+     * slows a product down on an H100. */
+    CUtensorMapL2promotion promotion = strides[0] % LINE_BYTES ? CU_TENSOR_MAP_L2_PROMOTION_L2_128B
+                                                               : CU_TENSOR_MAP_L2_PROMOTION_L2_256B;
     CUresult result =
         encode ? encode(map, types[grid.type], axes, (void *)grid.data, sizes, strides, box, steps,
-                        CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-                        CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE)
+                        CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B, promotion,
+                        CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE)
                : CUDA_ERROR_NOT_FOUND;
     if (result != CUDA_SUCCESS) {
         ww_refuse(operation, "the driver gave error %d for a tensor map", (int)result);

@@ -289,7 +289,7 @@ static void has_the_gradients_of_finite_differences(void **state)
 static void names_a_bad_argument(void **state)
 {
     (void)state;
-    Layer layer = layer_of(WW_F32, (int[]){2, 5, 5, 3, 4, 3, 1, 1});
+    Layer layer = layer_of(WW_F32, (int[]){2, 5, 5, 9, 4, 3, 1, 1});
     layer_create(&layer);
     const ww_convolution_args good = args_of(&layer, true);
     assert_refused(ww_convolution_forward(NULL, NULL, 0, NULL), "args");

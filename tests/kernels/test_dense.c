@@ -150,7 +150,7 @@ static void has_the_gradients_of_finite_differences(void **state)
 static void names_a_bad_argument(void **state)
 {
     (void)state;
-    Layer layer = {.shape = {.rows = 2,
+    Layer layer = {.shape = {.rows = 30,
                              .inputs = 3,
                              .outputs = 4,
                              .activation = WW_RELU,

@@ -202,6 +202,15 @@ static void takes_any_shape_with_any_options(void **state)
     }
 }
 
+/* With enough rows, each block of the backward pass starts at a sector of its own. */
+static void takes_rows_that_split_sectors(void **state)
+{
+    (void)state;
+    check_layer_norm((Case){WW_BF16, 37, 401, .offset = 3, .has_grad_sum = true});
+    check_layer_norm((Case){WW_F16, 200, 259, .is_in_place = true, .rewrites_output = true});
+    check_layer_norm((Case){WW_F32, 9, 4607, .accumulates = true});
+}
+
 static void takes_rows_that_no_block_can_keep(void **state)
 {
     (void)state;
@@ -312,6 +321,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(takes_rows_for_every_size_of_team),
         cmocka_unit_test(takes_any_shape_with_any_options),
+        cmocka_unit_test(takes_rows_that_split_sectors),
         cmocka_unit_test(takes_rows_that_no_block_can_keep),
         cmocka_unit_test(takes_more_rows_than_the_card_has_blocks),
         cmocka_unit_test(keeps_a_small_variance_beside_a_large_mean),

@@ -13,7 +13,7 @@ typedef enum Other { NO_OTHER, RESIDUAL, ACCUMULATE, SLOPE } Other;
 typedef struct Case {
     ww_matmul_args args; /* without pointers or strides */
     ww_matmul_choice choice;
-    int64_t alignment; /* of the strides, in elements; each row also has a gap */
+    int64_t alignment; /* of the strides, in elements; unless it is zero, each row has a gap */
     int64_t offset;    /* of the pointers */
     bool shares_b, has_bias, keeps_before, is_in_graph;
     Other other;
@@ -27,7 +27,7 @@ typedef struct Matmul {
 
 static int64_t padded(int64_t length, int64_t alignment)
 {
-    return (length / alignment + 1) * alignment;
+    return alignment ? (length / alignment + 1) * alignment : length;
 }
 
 /* Sets the strides, and returns how many elements lie from the first to the last. */
@@ -223,6 +223,7 @@ static Case random_case(int64_t most)
     given.choice.avoids_wgmma = random_between(0, 2) == 0;
     given.choice.parts = (int)random_between(0, 3);
     given.choice.repack = random_between(WW_REPACK_IF_FASTER, WW_REPACK_NEVER);
+    given.choice.is_direct = random_between(0, 3) == 0;
     if (random_between(0, 3) == 0) {
         given.choice = (ww_matmul_choice){0};
     }
@@ -344,6 +345,38 @@ static void takes_batches_that_lie_side_by_side(void **state)
     }
 }
 
+/* Each size of team, in each layout, with rows aligned to 16 bytes, to 8, and to neither. */
+static void multiplies_without_staging(void **state)
+{
+    (void)state;
+    for (int trial = 0; trial < 20; trial++) {
+        ww_type type = trial % 3 ? WW_F16 : WW_BF16;
+        Case given = plain_case(type, random_between(1, 70), random_between(1, 70),
+                                random_between(1, 700), trial % 4);
+        given.alignment = (const int[]){8, 4, 1}[random_between(0, 2)];
+        given.args.batches = random_between(1, 3);
+        given.choice = (ww_matmul_choice){.is_direct = true};
+        given.choice.tiling = 1 + trial % 5;
+        check_matmul(given);
+    }
+}
+
+/* With no gaps, so that a column is as dense as a row. */
+static void takes_vectors_either_way_round(void **state)
+{
+    (void)state;
+    for (int trial = 0; trial < 24; trial++) {
+        int64_t sizes[] = {37, 45, 1100};
+        sizes[trial / 4 % 3] = 1;
+        Case given = plain_case((ww_type)random_between(WW_F32, WW_BF16), sizes[0], sizes[1],
+                                sizes[2], trial % 4);
+        given.alignment = 0;
+        given.args.tf32 = trial < 12;
+        given.choice.parts = trial / 12;
+        check_matmul(given);
+    }
+}
+
 static void splits_a_long_k(void **state)
 {
     (void)state;
@@ -410,6 +443,8 @@ int main(void)
         cmocka_unit_test(takes_many_tiles),
         cmocka_unit_test(takes_tiles_by_turns),
         cmocka_unit_test(takes_batches_that_lie_side_by_side),
+        cmocka_unit_test(multiplies_without_staging),
+        cmocka_unit_test(takes_vectors_either_way_round),
         cmocka_unit_test(splits_a_long_k),
         cmocka_unit_test(rounds_to_tf32_and_does_not_cut),
         cmocka_unit_test(names_a_bad_argument),

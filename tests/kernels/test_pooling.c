@@ -159,6 +159,26 @@ static void keeps_ties_nan_and_infinities(void **state)
     }
 }
 
+/* Threads share out the rows of such a window, and must agree on which of equal cells wins. */
+static void takes_tall_windows(void **state)
+{
+    (void)state;
+    for (int trial = 0; trial < 6; trial++) {
+        ww_pooling_kind kind = trial < 4 ? WW_MAX_POOLING : WW_AVERAGE_POOLING;
+        ww_pooling_args args = square((ww_type)(trial % 3), kind, 3, 9, 2, 2, 1);
+        args.window_height = 20 + 50 * trial;
+        args.height = args.window_height + 1;
+        Layer layer = layer_create(args, 0, 0);
+        for (int64_t i = 0; i < layer.input.count; i++) {
+            bool is_nan = kind == WW_MAX_POOLING && random_between(0, 300) == 0;
+            layer.input.host[i] = is_nan ? NAN : (float)random_between(0, 20);
+        }
+        array_upload(&layer.input);
+        enqueue(&layer, NULL);
+        check_and_free(&layer);
+    }
+}
+
 static void takes_empty_images(void **state)
 {
     (void)state;
@@ -263,6 +283,7 @@ int main(void)
         cmocka_unit_test(halves_even_and_odd_images),
         cmocka_unit_test(packs_indices_for_windows_of_every_size),
         cmocka_unit_test(keeps_ties_nan_and_infinities),
+        cmocka_unit_test(takes_tall_windows),
         cmocka_unit_test(takes_empty_images),
         cmocka_unit_test(needs_no_indices_for_inference),
         cmocka_unit_test(repeats_to_the_bit_in_a_graph),

@@ -132,11 +132,14 @@ static void keeps_a_row_of_48_kib(void **state)
     check_softmax((Case){WW_F32, 2, 12288});
 }
 
-static void reads_again_what_it_cannot_keep(void **state)
+/* From sm_90 on, a cluster keeps all but the last of these. */
+static void takes_rows_that_no_block_can_keep(void **state)
 {
     (void)state;
     check_softmax((Case){WW_F32, 2, 40001, .is_in_place = true});
     check_softmax((Case){WW_BF16, 1, 70000, .is_log = true});
+    check_softmax((Case){WW_F32, 7, 15003, .is_hard = true, .offset = 1});
+    check_softmax((Case){WW_F32, 1, 240001});
 }
 
 static void takes_huge_masked_and_nan_logits(void **state)
@@ -212,7 +215,7 @@ int main(void)
         cmocka_unit_test(keeps_a_row_of_48_kib),
         cmocka_unit_test(takes_rows_for_every_size_of_team),
         cmocka_unit_test(takes_any_shape_at_any_alignment),
-        cmocka_unit_test(reads_again_what_it_cannot_keep),
+        cmocka_unit_test(takes_rows_that_no_block_can_keep),
         cmocka_unit_test(takes_huge_masked_and_nan_logits),
         cmocka_unit_test(runs_in_a_graph),
         cmocka_unit_test(the_reference_agrees_with_finite_differences),

@@ -1,7 +1,19 @@
 /* Several threads that share a sum, for the kernels that wait for memory and not for arithmetic. */
 #pragma once
 
+#include <stdint.h>
+
 enum { TEAM_BLOCK_THREADS = 256 };
+
+/* The least power of two that reaches `count`, but no more than `limit`. */
+static inline int power_of_two_for(int64_t count, int limit)
+{
+    int power = 1;
+    while (power < count && power < limit) {
+        power *= 2;
+    }
+    return power;
+}
 
 /* A block is split into teams, each of which works on one sum. Both counts are powers of two. */
 typedef struct Seat {

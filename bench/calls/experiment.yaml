@@ -1,0 +1,4 @@
+large: 1
+
+sim:
+  large: 0
