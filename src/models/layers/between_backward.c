@@ -5,14 +5,6 @@
 
 #include <warpwise/fused.h>
 
-/* Only the ends of a block's branches have residuals, and with dropout they are no dense layers. */
-bool goes_back_with_block(const Pass *pass, const Layer *layer)
-{
-    const Layer *narrow = layer->input;
-    return pass->recomputes && narrow && is_dense(narrow) && narrow->residual &&
-           narrow->input->activation;
-}
-
 /* Nothing reads a norm's input afterwards, so its gradient takes its place. */
 static ww_layer_norm_args norm_in_place(Pass *pass, Layer *layer, void *grad_output)
 {

@@ -77,6 +77,14 @@ void dense_backward_with_slope(Pass *pass, Layer *layer, const ww_dense_args *pr
     layer->now.gradient_has_slope = true;
 }
 
+/* Only the ends of a block's branches have residuals, and with dropout they are no dense layers. */
+bool goes_back_with_block(const Pass *pass, const Layer *layer)
+{
+    const Layer *narrow = layer->input;
+    return pass->recomputes && narrow && is_dense(narrow) && narrow->residual &&
+           narrow->input->activation;
+}
+
 static void find_input_gradient(Pass *pass, Layer *layer)
 {
     Layer *input = layer->input;

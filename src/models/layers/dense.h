@@ -19,6 +19,9 @@ void dense_backward_with_slope(Pass *pass, Layer *layer, const ww_dense_args *pr
 /* The `forward_chain` of a transformer block's projection. */
 bool between_attentions_forward(Pass *pass, Layer *projection);
 
+/* Whether this is the norm after a block, and between_attentions_backward() takes both. */
+bool goes_back_with_block(const Pass *pass, const Layer *layer);
+
 /* Works out the parameters' gradients of the layers that wait, unless more should join them. */
 void settle_waiting_gradients(Pass *pass);
 

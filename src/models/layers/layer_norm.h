@@ -20,9 +20,6 @@ void rewrite_norm_output(Pass *pass, Layer *layer, ww_layer_norm_args *args);
 
 /* ---- between_backward.c ---- */
 
-/* Whether this is the norm after a block, and the next function should take both. */
-bool goes_back_with_block(const Pass *pass, const Layer *layer);
-
 /* Goes back from `next`, the product after the norm, or with NULL from the norm's gradient. It
  * leaves the block's three last dense layers waiting for their parameters' gradients. */
 void between_attentions_backward(Pass *pass, Layer *last_norm, const ww_dense_args *next);
