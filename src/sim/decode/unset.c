@@ -26,8 +26,28 @@ static bool is_followed(const Operand *operand)
     return operand->bank == BANK_REGISTERS && operand->type != TYPE_PRED;
 }
 
+/* The compiler copies a variable's register where paths meet, which is no line that reads it. */
+static bool copies_unset(const Decoder *decoder, const Instruction *instruction, Set unset)
+{
+    if (strncmp(instruction->opcode, "mov.", strlen("mov.")) != 0 || instruction->guarded ||
+        instruction->operand_count != 2 || type_bytes(instruction->types[0]) < 4) {
+        return false;
+    }
+    const Operand *to = &instruction->operands[0];
+    const Operand *from = &instruction->operands[1];
+    return is_followed(to) && is_followed(from) && has(unset, from->offset) &&
+           !decoder->registers.items[to->offset].is_pinned &&
+           !decoder->registers.items[from->offset].is_pinned;
+}
+
 static void follow_instruction(Decoder *decoder, Instruction *instruction, Set unset)
 {
+    if (copies_unset(decoder, instruction, unset)) {
+        uint32_t to = instruction->operands[0].offset;
+        decoder->registers.items[instruction->operands[1].offset].may_be_unset = true;
+        unset[to / 64] |= (uint64_t)1 << to % 64;
+        return;
+    }
     for (int i = instruction->result_count; i < instruction->operand_count; i++) {
         const Operand *operand = &instruction->operands[i];
         if (!is_followed(operand) || !has(unset, operand->offset)) {
