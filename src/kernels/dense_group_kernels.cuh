@@ -51,7 +51,7 @@ typedef struct Stint {
 /* The workspace holds the first part of every split tile, then the second, and at last the cuts. */
 __host__ __device__ inline int piece_of(Division division, int split_tile, int part)
 {
-    int cut = max(part - (division.parts - 1), 0);
+    int cut = part < division.parts ? 0 : part - (division.parts - 1);
     return (part - cut) * division.split_tiles + cut * division.cut_tiles + split_tile;
 }
 

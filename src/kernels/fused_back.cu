@@ -166,7 +166,7 @@ ww_status launch_back_between_attentions(const ww_between_attentions_args *args,
     if (args->next.outputs == 0) {
         return launch_back(&job, norms, 1, args->narrow.grad_output, parts, stream);
     }
-    float *more_parts = parts + back_parts_bytes(norms) / sizeof(float);
+    float *more_parts = (float *)((char *)parts + back_parts_bytes(norms));
     WW_TRY(describe_norm(&args->next, &norms[1], more_parts, &job.norms[NORM_OF_QKV]));
     return launch_back(&job, norms, 2, norms[1].grad_sum, parts, stream);
 }

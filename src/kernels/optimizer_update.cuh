@@ -68,7 +68,7 @@ template <bool CATCHES_UP, int N> __device__ void store_values(float *to, Values
 {
     if constexpr (CATCHES_UP && N == PIECE) {
         const float *e = values.elements;
-        __stcs((float4 *)to, make_float4(e[0], e[1], e[2], e[3]));
+        store_streaming((float4 *)to, make_float4(e[0], e[1], e[2], e[3]));
     } else {
         store_piece(to, values);
     }

@@ -11,3 +11,12 @@ __device__ inline void end_after_previous_kernel(void)
         wait_for_previous_kernel();
     }
 }
+
+/* What __stcs() does, which Clang lacks for this type: L2 evicts the line first. */
+__device__ inline void store_streaming(float4 *to, float4 value)
+{
+    asm volatile("st.global.cs.v4.f32 [%0], {%1, %2, %3, %4};"
+                 :
+                 : "l"(to), "f"(value.x), "f"(value.y), "f"(value.z), "f"(value.w)
+                 : "memory");
+}
