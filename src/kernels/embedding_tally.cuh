@@ -33,8 +33,9 @@ typedef struct alignas(VECTOR_BYTES) TallyShared {
         float runs[TALLY_WORDS + MOST_TEAMS][TALLY_COLUMNS];
     };
     Entry list[TALLY_TILE];
+    /* ptxas reads these as whole vectors, which must take in no neighbour that is being written. */
+    alignas(VECTOR_BYTES) int warp_totals[TALLY_WORDS / WARP_LANES];
     int starts[TALLY_WORDS + 1]; /* of each word in the list, and then its end */
-    int warp_totals[TALLY_WORDS / WARP_LANES];
 } TallyShared;
 
 /* A thread for each word replaces its masks by how many bits come before each, and all together
