@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/host.h"
+#include "kernels/matmul_abilities.h"
 
 #include <warpwise/matmul.h>
 
@@ -41,11 +42,6 @@ const Engine *tiny_engine(void);
 const Engine *direct_engine(void);
 const Engine *mma_engine(void);
 const Engine *wgmma_engine(void);
-
-/* What the current device runs of this build: its architecture is not enough, for it may be running
- * PTX that was made for an older card. */
-bool has_bf16_and_tf32(void);
-bool has_wgmma(void);
 
 /* matmul_parts.cu: adds up the parts in `sums`, and passes the totals through the epilogue. */
 ww_status launch_add_parts(Epilogue sums, int parts, int64_t batches, Epilogue epilogue,

@@ -77,10 +77,3 @@ static inline int free_workspace(void **state)
     (void)state;
     return cudaFree(workspace) != cudaSuccess;
 }
-
-static inline bool is_hopper(void)
-{
-    int major = 0;
-    cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0);
-    return major == 9;
-}

@@ -5,6 +5,7 @@
 #include "../skip.h"
 #include "fused_chains.h"
 #include "fused_layers.h"
+#include "kernels/matmul_abilities.h"
 
 static void two_layers_take_every_width(void **state)
 {
@@ -46,7 +47,7 @@ static void the_chain_goes_back(void **state)
 
 int main(void)
 {
-    if (!is_hopper()) {
+    if (!has_wgmma()) {
         return skip_this_file("only Hopper has these kernels");
     }
     const struct CMUnitTest tests[] = {

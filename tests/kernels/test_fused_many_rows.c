@@ -8,6 +8,7 @@
 #include "../skip.h"
 #include "fused_chains.h"
 #include "fused_layers.h"
+#include "kernels/matmul_abilities.h"
 #include "sim/control.h"
 
 #include <dlfcn.h>
@@ -35,7 +36,7 @@ static void chains_get_their_kernels(void **state)
 
 int main(void)
 {
-    if (!is_hopper() || dlsym(RTLD_DEFAULT, SIM_CONTROL_SYMBOL)) {
+    if (!has_wgmma() || dlsym(RTLD_DEFAULT, SIM_CONTROL_SYMBOL)) {
         return skip_this_file("it needs sm_90a, and would take the simulator too long");
     }
     const struct CMUnitTest tests[] = {

@@ -4,6 +4,7 @@
 #define _GNU_SOURCE /* for RTLD_NEXT */
 #endif
 #include "../skip.h"
+#include "kernels/matmul_abilities.h"
 #include "models/step.h"
 #include "support.h"
 
@@ -124,9 +125,7 @@ static void a_deferred_update_reaches_chained_layers_in_time(void **state)
 
 int main(void)
 {
-    int major = 0;
-    cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0);
-    if (major != 9) {
+    if (!has_wgmma()) {
         return skip_this_file("only Hopper has these kernels");
     }
     const struct CMUnitTest tests[] = {
