@@ -65,12 +65,13 @@ fi
 [[ ! -e no.safetensors ]] || give_up "a run that failed has saved"
 
 # start_job FILE [SETTING]...: leaves a long run going, once it has reported. Its mpirun is $job.
+# It would inherit a SIGUSR1 that whatever runs the tests has blocked, and never see one.
 start_job() {
     local file=$1
     shift
     : >err
-    "${mpirun[@]}" -n 2 "${train[@]}" --steps 100000000 --set evaluations=1000000 --out "$file" \
-        "$@" >out 2>err </dev/null &
+    env --default-signal=USR1 "${mpirun[@]}" -n 2 "${train[@]}" --steps 100000000 \
+        --set evaluations=1000000 --out "$file" "$@" >out 2>err </dev/null &
     job=$!
     trap 'kill "$job" 2>/dev/null; rm -rf "$scratch"' EXIT
     for _ in $(seq 600); do
@@ -82,6 +83,8 @@ start_job() {
 
 # The job must fail, and leave a checkpoint from which training goes on.
 finish_job() {
+    timeout 60 tail --pid="$job" --sleep-interval=0.1 --follow /dev/null ||
+        give_up "the job goes on"
     wait "$job" && give_up "an interrupted job has status 0"
     trap 'rm -rf "$scratch"' EXIT
     mv out job.out
