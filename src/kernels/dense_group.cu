@@ -3,6 +3,8 @@
 #include "kernels/launch.cuh"
 #include "kernels/tensor_map.h"
 
+#include <string.h>
+
 static const char OPERATION[] = "ww_dense_gradients";
 
 typedef struct Tiling {
@@ -118,14 +120,20 @@ static int count_slabs(const ww_dense_args *layers)
     return (int)ww_ceil_div(layers->rows, PANEL_ROWS);
 }
 
-GroupPlan cheapest_group_plan(const ww_dense_args *layers, int count)
+/* All that a plan depends on. */
+typedef struct GroupSizes {
+    int multiprocessors, slabs;
+    int tiles[MAX_PANELS];
+} GroupSizes;
+
+static GroupPlan search_plans(const GroupSizes *sizes)
 {
-    int multiprocessors = ww_current_device().multiprocessors;
-    int slabs = count_slabs(layers);
+    int multiprocessors = sizes->multiprocessors;
+    int slabs = sizes->slabs;
     GroupPlan best = {1, slabs};
     double best_time = INFINITY;
     for (int panels = 1; panels <= MAX_PANELS; panels++) {
-        int tiles = count_tiles(layers, count, panels);
+        int tiles = sizes->tiles[panels - 1];
         int rest = tiles % multiprocessors;
         /* At most two waves of parts, which bounds the workspace. */
         for (int depth = slabs;
@@ -140,6 +148,31 @@ GroupPlan cheapest_group_plan(const ww_dense_args *layers, int count)
         }
     }
     return best;
+}
+
+/* With many rows a search takes longer than several launches, and every query of a workspace needs
+ * one. A model has few shapes, so each thread keeps its latest plans. */
+GroupPlan cheapest_group_plan(const ww_dense_args *layers, int count)
+{
+    enum { KEPT_PLANS = 32 };
+    static thread_local struct {
+        GroupSizes sizes;
+        GroupPlan plan;
+    } kept[KEPT_PLANS];
+    static thread_local unsigned searches;
+
+    GroupSizes sizes = {ww_current_device().multiprocessors, count_slabs(layers)};
+    for (int panels = 1; panels <= MAX_PANELS; panels++) {
+        sizes.tiles[panels - 1] = count_tiles(layers, count, panels);
+    }
+    for (const auto &entry : kept) {
+        if (entry.plan.panels && memcmp(&entry.sizes, &sizes, sizeof sizes) == 0) {
+            return entry.plan;
+        }
+    }
+    GroupPlan plan = search_plans(&sizes);
+    kept[searches++ % KEPT_PLANS] = {sizes, plan};
+    return plan;
 }
 
 static Division division_for(const ww_dense_args *layers, int count, GroupPlan plan)

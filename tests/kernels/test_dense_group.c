@@ -41,6 +41,28 @@ static void cuts_the_last_round_of_parts(void **state)
     check_plan(&group, (GroupPlan){1, 9});
 }
 
+static GroupPlan plan_of_shape(int number)
+{
+    ww_dense_args shape = {WW_BF16, 2000 + 3000 * (number % 7), 64 + 200 * (number / 7), 384};
+    return cheapest_group_plan(&shape, 1);
+}
+
+/* There are more shapes than a thread keeps plans, so the way back finds some kept and some not. */
+static void a_plan_does_not_depend_on_earlier_calls(void **state)
+{
+    (void)state;
+    enum { SHAPES = 70 };
+    GroupPlan plans[SHAPES];
+    for (int i = 0; i < SHAPES; i++) {
+        plans[i] = plan_of_shape(i);
+    }
+    assert_int_not_equal(plans[0].part_slabs, plans[SHAPES - 1].part_slabs);
+    for (int i = SHAPES - 1; i >= 0; i--) {
+        GroupPlan again = plan_of_shape(i);
+        assert_memory_equal(&again, &plans[i], sizeof again);
+    }
+}
+
 int main(void)
 {
     const ww_dense_args shape = {.type = WW_BF16, .rows = 64, .inputs = 8, .outputs = 8};
@@ -50,6 +72,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(takes_every_plan_for_a_group),
         cmocka_unit_test(cuts_the_last_round_of_parts),
+        cmocka_unit_test(a_plan_does_not_depend_on_earlier_calls),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
