@@ -11,7 +11,7 @@ gpu:
     - {m: 1000, n: 1000, k: 1000}
 
 sim:
-  m: 256
-  n: 512
+  m: 768 # with far fewer, the library takes its kernel for small products
+  n: 1024
   k: 384 # six slabs, so that the ring of four goes round
   blocks: 2 # so that each takes more than one tile
