@@ -190,8 +190,8 @@ bool budget_is_kept(const LessonInfo *judge, const Spending *spending, json_t *r
         bool is_least = measures[i].is_least;
         bool is_missed = is_least ? spent < limit : spent > limit;
         const char *miss = is_least ? "UNDER" : "OVER";
-        printf("  %-6s  %s %s, of %s %s\n", is_missed ? miss : "within", amount_text(spent),
-               measures[i].meaning, amount_text(limit), is_least ? "needed" : "allowed");
+        printf("  %-6s  %s: %s, of %s %s\n", is_missed ? miss : "within", measures[i].meaning,
+               amount_text(spent), amount_text(limit), is_least ? "needed" : "allowed");
         is_kept &= !is_missed;
         if (is_missed && !is_least && (measures[i].cost || measures[i].counter)) {
             const json_t *worst = costliest_line(lines, &measures[i]);

@@ -51,39 +51,39 @@ line_of() {
 }
 
 with_budget 1 'global_requests: 0, local_accesses: 0, constant_replays: 0, divergent_branches: 0'
-has out 'OVER +6 loads and stores of global memory'
-has out 'OVER +4 loads and stores of local memory'
-has out 'OVER +6 extra passes through constant memory'
+has out 'OVER +loads and stores of global memory by a warp: 6, '
+has out 'OVER +loads and stores of local memory by a warp: 4, '
+has out 'OVER +extra passes through constant memory: 6, '
 has out "answer.cu:$(line_of '*= ones'): note"
-has out 'OVER +2 branches that split a warp'
+has out 'OVER +branches that split a warp: 2, '
 has out "answer.cu:$(line_of 'if (i % 2)'): note"
 
 with_budget 1 'launches: 1, registers: 4, stack_bytes: 0'
-has out 'OVER +2 kernel launches'
-has out 'OVER +[1-9][0-9] registers'
-has out 'OVER +128 bytes of local memory'
+has out 'OVER +kernel launches: 2, '
+has out 'OVER +registers for a thread: [1-9][0-9], '
+has out 'OVER +bytes of local memory for a thread: 128, '
 lacks out 'note'
 
 with_budget 1 'instructions: 20'
-has out 'OVER +[0-9]+ warp instructions'
+has out 'OVER +warp instructions: [0-9]+, '
 
 expect 1 ww check ./costly --file answer.cu --profile
 has err '^blend_part +2 '
 has err '^answer\.cu:[0-9]+ '
 
 with_budget 1 'least_tensor_multiply_adds: 2048'
-has out 'UNDER +0 multiply-adds on the tensor cores, of 2,048 needed'
+has out 'UNDER +multiply-adds on the tensor cores: 0, of 2,048 needed'
 
 with_budget 0 'launches: 2, local_accesses: 4, instructions: 1000, registers: 64, stack_bytes: 128'
 lacks out OVER
 
 sed -i 's/float kept\[32\]/__shared__ float rows[32][32]; volatile float *kept = rows[threadIdx.x]/' answer.cu
 with_budget 1 'shared_bytes: 4095'
-has out 'OVER +4,096 bytes of shared memory'
+has out 'OVER +bytes of shared memory for a block: 4,096, '
 
 sed -i 's/32>>>(x, y, out, 0,/32, 100>>>(x, y, out, 0,/' answer.cu
 with_budget 1 'shared_bytes: 4096'
-has out 'OVER +4,196 bytes of shared memory'
+has out 'OVER +bytes of shared memory for a block: 4,196, '
 
 with_budget 2 'lanches: 2'
 has err "did you mean 'launches'"

@@ -25,7 +25,7 @@ judged vector-add 1 'shifted by one' 's/out\[i\] = x/out[(i + 1) % n] = x/'
 judged vector-add 1 'NaN' 's/= x\[i\]/= sqrtf(x[i])/'
 judged vector-add 1 'error: .*\[out-of-bounds\]' 's/i < n/i <= n/'
 judged vector-add 0 ': pass' 's/if \(i < n\)/for (; i < n; i += 8192)/; s/\(n \+ 255\) \/ 256/32/'
-judged vector-add 1 'UNDER +1 blocks' 's/if \(i < n\)/for (; i < n; i += 256)/; s/\(n \+ 255\) \/ 256/1/'
+judged vector-add 1 'UNDER +blocks in the largest grid: 1, ' 's/if \(i < n\)/for (; i < n; i += 256)/; s/\(n \+ 255\) \/ 256/1/'
 judged vector-add 1 'OVER .* warp instructions' 's/<<<.*>>>/<<<(n + 7) \/ 8, 8>>>/'
 judged error-handling 1 "wrong: .* after the caller's own cudaMalloc has failed" \
     '/^ *cudaGetLastError\(\);/d'
@@ -50,10 +50,10 @@ judged matmul 0 ': pass' 's/TILE = 32/TILE = 16/'
 judged transfers 1 'OVER .* pageable memory' \
     's/cudaMallocHost\(&staging, bytes\)/staging = (float *)malloc(bytes)/; s/cudaFreeHost/free/'
 has out "answer.cu:$(grep -n 'HostToDevice' answer.cu | cut -d: -f1): note"
-judged transfers 1 'OVER +5 calls that pin' \
+judged transfers 1 'OVER +calls that pin memory: 5, ' \
     's/size_t row_bytes = .*/& cudaFreeHost(staging); cudaMallocHost(\&staging, height * row_bytes);/'
 
-judged unified-memory 1 'OVER +1 managed pages' 's/recent - 1, bytes \+ sizeof\(float\)/recent, bytes/'
+judged unified-memory 1 'OVER +managed pages .*: 1, ' 's/recent - 1, bytes \+ sizeof\(float\)/recent, bytes/'
 judged unified-memory 1 'OVER .* bytes prefetched' 's/recent - 1, bytes \+ /prices, n * /'
 
 judged streams 1 'error: .*\[stream-order\]' '/cudaStreamWaitEvent\(inward/d'
@@ -65,7 +65,7 @@ judged graphs 1 ': wrong' '/cudaGraphExecUpdate\(/d'
 judged graphs 1 'OVER .* nodes instantiated' \
     's/cudaGraphExecUpdate\(.*/cudaGraphExecDestroy(executable); cudaGraphInstantiate(\&executable, graph, 0);/'
 
-judged multi-gpu 1 'OVER +4 calls in which the host waits' \
+judged multi-gpu 1 'OVER +calls in which the host waits .*: 4, ' \
     's/cudaStreamWaitEvent\(.*/cudaEventSynchronize(left->event);/'
 
 judged dropout 1 'element [0-9]+ of grad_x is' 's/= factor \* grad_y/= 3 * factor * grad_y/'

@@ -14,11 +14,11 @@ judged() {
 
 both_effects='out[i] = (1 - i % 2) * soften(samples[i]) + i % 2 * sharpen(samples[i]);'
 judged divergence 1 'OVER .* warp instructions' "s|if \(i % 2 == 0\)|$both_effects return; &|"
-has out 'within +0 branches'
+has out 'within +branches that split a warp: 0, '
 judged divergence 0 ': pass' 's|if \(i >= n\)|i = i / 64 * 64 + i % 32 * 2 + i / 32 % 2; &|'
 
 judged memory-spaces 1 'OVER .* local memory' 's/__constant__/__device__/'
-has out 'within +0 extra passes'
+has out 'within +extra passes .*: 0, '
 
 judged coalescing 1 'OVER .* sectors' 's/RUN = 16/RUN = 1/'
 has out 'OVER .* loads and stores'
