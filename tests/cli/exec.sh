@@ -31,4 +31,14 @@ expect 1 ww exec -- env WARPWISE_SIM_STRICT=1 ./leak
 expect 0 ww exec -- env -u NVCC_APPEND_FLAGS nvcc good.cu -o bare
 expect 77 ww exec -- ./bare
 has err 'build it again'
+
+# An RPATH, such as PyTorch's wheels have, outranks the simulator's place in LD_LIBRARY_PATH.
+expect 0 ww exec -- which nvcc
+libraries=$(dirname "$(<out)")/../lib64
+expect 0 ww exec -- nvcc good.cu -o pinned "-Xlinker=--disable-new-dtags,-rpath,\"$libraries\""
+expect 77 ww exec -- ./pinned
+has err "loaded NVIDIA's own libcudart"
+expect 0 ww exec -- nvcc good.cu -o cured "-Xlinker=--enable-new-dtags,-rpath,\"$libraries\""
+expect 0 ww exec -- ./cured
+
 expect 127 ww exec -- no-such-command

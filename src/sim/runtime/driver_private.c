@@ -28,7 +28,13 @@ static CUresult refuse_private_table(const void *caller)
     if (library && strncmp(library, "libnvrtc", strlen("libnvrtc")) == 0) {
         return CUDA_ERROR_NOT_SUPPORTED;
     }
-    if (library) {
+    if (library && strncmp(library, "libcudart", strlen("libcudart")) == 0) {
+        finding_end(finding_begin(FINDING_UNSUPPORTED, host_caller(),
+                                  "this program has loaded NVIDIA's own %s, and not the simulator",
+                                  library),
+                    "build it with CUDA 13 and no RPATH (-Xlinker --enable-new-dtags); if PyTorch "
+                    "loaded it, use PyTorch's CPU build");
+    } else if (library) {
         finding_end(finding_begin(FINDING_UNSUPPORTED, host_caller(),
                                   "this program uses %s, whose kernels are machine code", library),
                     "NVIDIA's binary libraries run only on a GPU; header libraries such as CUB, "
