@@ -5,6 +5,8 @@
 #include "support/table.h"
 
 #include <strings.h>
+#include <sys/utsname.h>
+#include <unistd.h>
 
 /* Only a program for mpirun is linked with it. */
 #pragma weak ww_ranks_join
@@ -123,6 +125,17 @@ static json_t *settings_of(const ww_config *config)
     return settings;
 }
 
+/* It names this process, since a launcher cannot be trusted to pass a signal on. */
+static void say_how_to_stop(void)
+{
+    struct utsname machine = {0};
+    uname(&machine);
+    log_message(LOG_INFO,
+                "to save and stop, run `kill %d` on %s: after Ctrl-C the launcher may allow only a "
+                "second, and then the last checkpoint remains",
+                (int)getpid(), machine.nodename);
+}
+
 static void introduce(Job *job)
 {
     const ww_config *config = ww_model_config(job->model);
@@ -145,8 +158,7 @@ static void introduce(Job *job)
     if (!job->options->model.out) {
         log_message(LOG_WARNING, "with no --out FILE, the model will not be saved");
     } else if (job->ranks) {
-        log_message(LOG_INFO, "to save and stop, send SIGUSR1 to the launcher: after Ctrl-C it may "
-                              "allow only a second, and then the last checkpoint remains");
+        say_how_to_stop();
     }
     json_decref(settings);
     add_results(job, json_pack("{s:s, s:I, s:I, s:o}", "model", ww_model_kind_name(config->model),
@@ -160,6 +172,7 @@ ww_status run_train(Job *job)
     signal(SIGPIPE, SIG_IGN); /* A reader that leaves, as `head` does, must not cost the run. */
     WW_TRY(join_ranks(job));
     WW_TRY(ww_ranks_agree(job->ranks, prepare(job)));
+    catch_stop_signals();
     introduce(job);
     Watcher watcher = watcher_begin(job);
     ww_train_options options = {.checkpoint = job->options->model.out,
@@ -168,7 +181,6 @@ ww_status run_train(Job *job)
                                 .context = &watcher,
                                 .ranks = job->ranks};
     ww_progress progress = {0};
-    catch_stop_signals();
     ww_status status = ww_model_train(job->model, job->data, &options, &progress);
     /* Another number of ranks may have changed the batch. */
     add_results(job, json_pack("{s:o}", "config", settings_of(ww_model_config(job->model))));

@@ -65,12 +65,11 @@ fi
 [[ ! -e no.safetensors ]] || give_up "a run that failed has saved"
 
 # start_job FILE [SETTING]...: leaves a long run going, once it has reported. Its mpirun is $job.
-# It would inherit a SIGUSR1 that whatever runs the tests has blocked, and never see one.
 start_job() {
     local file=$1
     shift
     : >err
-    env --default-signal=USR1 "${mpirun[@]}" -n 2 "${train[@]}" --steps 100000000 \
+    "${mpirun[@]}" -n 2 "${train[@]}" --steps 100000000 \
         --set evaluations=1000000 --out "$file" "$@" >out 2>err </dev/null &
     job=$!
     trap 'kill "$job" 2>/dev/null; rm -rf "$scratch"' EXIT
@@ -103,9 +102,16 @@ signal_rank() {
     give_up "there is no rank $2"
 }
 
+# The way that train itself advises.
 start_job stopped.safetensors
-kill -USR1 "$job"
+kill "$(sed -n 's/.*to save and stop, run .kill \([0-9]*\). on .*/\1/p' err)"
 finish_job stopped.safetensors
+has job.out '^Stopped at step'
+
+# An OpenCL driver, which mpirun would load to list the hardware, takes its SIGUSR1 away.
+HWLOC_COMPONENTS=-opencl start_job forwarded.safetensors
+kill -USR1 "$job"
+finish_job forwarded.safetensors
 has job.out '^Stopped at step'
 
 # This is what mpirun makes of Ctrl-C. One rank is enough to stop all.
@@ -117,7 +123,6 @@ has job.out '^Stopped at step'
 # Ctrl-C itself, with no time at all to save, leaves a whole checkpoint and nothing beside it.
 mkdir hurried
 start_job hurried/m.safetensors --set checkpoint_seconds=1e-9
-has err 'send SIGUSR1'
 kill -INT "$job"
 finish_job hurried/m.safetensors
 [[ $(ls -A hurried) == m.safetensors ]] || give_up "a save has left: $(ls -A hurried)"
