@@ -100,37 +100,37 @@ __device__ NormNotes<CHUNKS> load_notes(const BackWarp<CHUNKS> &own, const BackN
     return notes;
 }
 
-/* Makes a chunk of the norm's output of the input in the ring, and leaves it in its box. */
+/* The first pass over the norm's input, which is the ring's current lap. It has the norm's output
+ * for a few more instructions, and no other store for that to wait behind. The columns' sums stay
+ * in registers meanwhile, as the boxes are taken. */
 template <int CHUNKS>
-__device__ void rebuild_chunk(const BackWarp<CHUNKS> &own, const BackNorm &norm,
-                              const NormNotes<CHUNKS> &notes, int chunk)
+__device__ void sum_and_rewrite(const BackWarp<CHUNKS> &own, const BackNorm &norm,
+                                NormGradient<CHUNKS> &gradient, float4 (&of_columns)[CHUNKS])
 {
-    ChunkWords words;
-    load_words(own.own_chunk(own.wait_for(chunk)), words);
-    fence_for_async_readers();
-    own.release(chunk);
-    notes.normalise(chunk, words);
-    wait_for_sent_chunks<LAP_CHUNKS - 1>();
-    store_words(own.box(chunk), words);
-    __syncwarp();
-    if (norm.rewrites_output) {
-        send_chunk_to(&norm.output, own.first_row(), chunk * CHUNK_COLUMNS, own.box(chunk),
-                      EVICT_FIRST);
-    } else {
-        tma_store_nothing(); /* or the next wait would pass the last norm's last chunk */
+#pragma unroll 1
+    for (int chunk = 0; chunk < CHUNKS; chunk++) {
+        ChunkWords words;
+        load_words(own.own_chunk(own.wait_for(chunk)), words);
+#pragma unroll
+        for (int c = 1; c < CHUNKS; c++) {
+            of_columns[c - 1] = of_columns[c];
+        }
+        of_columns[CHUNKS - 1] = gradient.sum_chunk(chunk, words);
+        gradient.notes.normalise(chunk, words);
+        wait_for_sent_chunks<LAP_CHUNKS - 1>();
+        store_words(own.box(chunk), words);
+        if (norm.rewrites_output) {
+            send_chunk_to(&norm.output, own.first_row(), chunk * CHUNK_COLUMNS, own.box(chunk),
+                          EVICT_FIRST);
+        }
     }
 }
 
-/* Adds the norm's grad_input to G, and sends that. The norm's input is the ring's current lap. */
+/* The second pass, which adds the norm's grad_input to G, and sends that. */
 template <int CHUNKS>
 __device__ void add_input_gradient(const BackWarp<CHUNKS> &own, const BackNorm &norm,
-                                   NormGradient<CHUNKS> &gradient, bool adds, bool releases)
+                                   NormGradient<CHUNKS> &gradient, bool adds)
 {
-    wait_for_sent_chunks<0>();
-#pragma unroll 1
-    for (int chunk = 0; chunk < CHUNKS; chunk++) {
-        gradient.sum_chunk(chunk, own.own_chunk(own.wait_for(chunk)), (float *)own.box(0));
-    }
     gradient.find_lines(gradient.row_sums(), own.WIDTH);
     mbarrier_wait(&own.shared->has_gradient, 0);
 #pragma unroll 1
@@ -138,17 +138,22 @@ __device__ void add_input_gradient(const BackWarp<CHUNKS> &own, const BackNorm &
         uint16_t *total = own.own_chunk(own.shared->gradient[chunk]);
         gradient.add_chunk(chunk, own.own_chunk(own.shared->stages[chunk]), total, adds);
         send_chunk_to(&norm.grad_input, own.first_row(), chunk * CHUNK_COLUMNS, total);
-        if (releases) {
-            own.release(chunk);
-        }
+        own.release(chunk);
     }
 }
 
-/* The four warps of a warpgroup have left their column sums in their boxes. */
-template <int CHUNKS> __device__ void store_part(const BackWarp<CHUNKS> &own, const BackNorm &norm)
+/* The four warps of a warpgroup add up their columns' sums by way of their boxes. */
+template <int CHUNKS>
+__device__ void store_part(const BackWarp<CHUNKS> &own, const BackNorm &norm,
+                           const float4 (&of_columns)[CHUNKS])
 {
     const int width = BackWarp<CHUNKS>::WIDTH;
     float *of_weight = norm.parts + ((int64_t)blockIdx.x * GROUPS + own.group()) * width;
+    wait_for_sent_chunks<CHUNKS>(); /* all but G */
+#pragma unroll
+    for (int chunk = 0; chunk < CHUNKS; chunk++) {
+        leave_column_sums((float *)own.box(0), chunk, of_columns[chunk]);
+    }
     own.sync_group(); /* after which wgmma may read G, too */
     store_column_sums<width, WARPGROUP_WARPS>(
         (float *)own.shared->boxes[own.group() * WARPGROUP_WARPS],
@@ -161,21 +166,18 @@ template <int CHUNKS> __device__ void run_norm(BackWarp<CHUNKS> &own, int which)
 {
     const BackNorm &norm = own.job.norms[which];
     bool is_wide = which == NORM_OF_WIDE;
-    bool rewrites = !is_wide && norm.rewrites_output; /* the other has been, for Z */
     NormNotes<CHUNKS> notes = load_notes(own, norm);
     WideSums<CHUNKS> sums = {};
     multiply_wide(own, norm, is_wide, sums);
+    notes.bias.load(norm.norm_bias, 0, own.WIDTH);
     NormGradient<CHUNKS> gradient = {notes};
 #pragma unroll
     for (int patch = 0; patch < CHUNKS * CHUNK_PATCHES; patch++) {
         gradient.take(patch, sums.of_patch(patch));
     }
-    notes.bias.load(norm.norm_bias, 0, own.WIDTH);
-    add_input_gradient(own, norm, gradient, is_wide || !own.job.starts_from_zero, !rewrites);
-    store_part(own, norm);
-#pragma unroll 1
-    for (int chunk = 0; chunk < CHUNKS && rewrites; chunk++) {
-        rebuild_chunk(own, norm, notes, chunk);
-    }
+    float4 of_columns[CHUNKS] = {};
+    sum_and_rewrite(own, norm, gradient, of_columns);
+    add_input_gradient(own, norm, gradient, is_wide || !own.job.starts_from_zero);
+    store_part(own, norm, of_columns);
     own.laps++;
 }

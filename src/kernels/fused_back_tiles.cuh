@@ -155,7 +155,8 @@ template <int CHUNKS> struct PairTile {
     }
 };
 
-/* X is the norm's output. wgmma takes it from registers, which leaves shared memory to G. */
+/* X is the norm's output. wgmma takes it from registers, which leaves shared memory to G.
+ * Each chunk passes through a box, since a rolled loop can choose the registers of a load. */
 template <int CHUNKS> __device__ void rebuild_input(BackWarp<CHUNKS> &own, ChunkWords input[CHUNKS])
 {
     const BackNorm &norm = own.job.norms[NORM_OF_WIDE];
@@ -163,7 +164,13 @@ template <int CHUNKS> __device__ void rebuild_input(BackWarp<CHUNKS> &own, Chunk
     notes.bias.load(norm.norm_bias, 0, own.WIDTH);
 #pragma unroll 1
     for (int chunk = 0; chunk < CHUNKS; chunk++) {
-        rebuild_chunk(own, norm, notes, chunk);
+        ChunkWords words;
+        load_words(own.own_chunk(own.wait_for(chunk)), words);
+        fence_for_async_readers();
+        own.release(chunk);
+        notes.normalise(chunk, words);
+        store_words(own.box(chunk), words);
+        __syncwarp();
 #pragma unroll
         for (int to = 0; to < CHUNKS; to++) {
             if (to == chunk) {

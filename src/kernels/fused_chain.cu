@@ -86,7 +86,7 @@ template <int PANELS> struct ChainWarp {
 #pragma unroll
         for (int c = 0; c < PANELS; c++) {
             mbarrier_wait(&rows.has_come[c], 1);
-            rows.add_chunk(c, BF16_ONE);
+            rows.add_chunk(c, BF16_ONES);
         }
     }
 

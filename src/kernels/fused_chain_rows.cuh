@@ -19,8 +19,6 @@ typedef struct ChainNorm {
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
-enum { BF16_ONE = 0x3f80, BF16_TWO = 0x4000 };
-
 /* A chunk's worth of a bias or a norm's weight. Lane l gets columns 2 l and 2 l + 1. */
 __device__ inline uint32_t load_pair(const uint32_t *vector, int chunk, int columns)
 {
@@ -126,22 +124,15 @@ template <int PANELS> struct ChainRows {
         }
     }
 
-    /* Adds a multiple of a chunk to its sums. Multiplying by a diagonal matrix takes two
-     * instructions a patch, where widening and adding take sixteen. */
-    __device__ void add_chunk(int c, unsigned factor)
+    /* Adds a multiple of a chunk to its sums. */
+    __device__ void add_chunk(int c, unsigned factors)
     {
-        unsigned lane = threadIdx.x % WARP_LANES;
-        unsigned column = lane / QUAD_LANES;
-        unsigned diagonal = lane % QUAD_LANES == column / 2 ? factor << column % 2 * 16 : 0;
-        const unsigned left[] = {diagonal, 0};
-        const unsigned right[] = {0, diagonal};
         ChunkWords patches;
         load_words(chunk(c), patches);
 #pragma unroll
         for (int patch = 0; patch < CHUNK_PATCHES; patch++) {
-            float *own = patch_sums(c * CHUNK_PATCHES + patch);
-            multiply_add<FORMAT_BF16>(&own[0], patches[patch], left);
-            multiply_add<FORMAT_BF16>(&own[4], patches[patch], right);
+            add_scaled_patch(patch_sums(c * CHUNK_PATCHES + patch), patches[patch], factors,
+                             factors);
         }
     }
 
@@ -149,7 +140,7 @@ template <int PANELS> struct ChainRows {
      * were rounded. Those come from a product with a matrix of ones. */
     __device__ float2 empty_sums(const ChainNorm &norm, float scale, RowVector<PANELS> bias)
     {
-        const unsigned ones[] = {BF16_ONE * 0x10001, BF16_ONE * 0x10001};
+        const unsigned ones[] = {BF16_ONES, BF16_ONES};
         float totals[4] = {};
         wait_for_sent_chunks<0>();
 #pragma unroll
@@ -243,7 +234,7 @@ template <int PANELS> struct ChainRows {
                           line_of_row(norm, 1, means.y, variances.y)};
 #pragma unroll
         for (int c = 0; c < PANELS; c++) {
-            add_chunk(c, BF16_TWO);
+            add_chunk(c, BF16_TWOS);
         }
         pin_sums();
 #pragma unroll 1

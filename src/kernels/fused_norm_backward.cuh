@@ -24,7 +24,9 @@ __device__ void send_input_gradient(NormWarp<PANELS> &own, NormGradient<PANELS> 
 {
 #pragma unroll 1
     for (int c = 0; c < PANELS; c++) {
-        gradient.sum_chunk(c, own.tail_chunk(0, c), own.shared->column_sums[own.warp]);
+        ChunkWords input;
+        load_words(own.tail_chunk(0, c), input);
+        leave_column_sums(own.shared->column_sums[own.warp], c, gradient.sum_chunk(c, input));
     }
     gradient.find_lines(sum_over_cluster(own, gradient.row_sums()), own.job.width);
 #pragma unroll 1

@@ -13,38 +13,44 @@
 
 #include "kernels/strip_words.cuh"
 
-/* A lane brings two quantities for its 4 columns, as two pairs of each. It gets their totals over
- * the warp, for the columns l / 4 and l / 4 + 8. Shuffles would take 28 instructions. The tensor
- * cores add along rows, so the values are turned, and multiplied by ones. */
-__device__ inline float4 sum_down_columns(const Pair pairs[4])
+/* A lane brings two quantities for its 4 columns of a patch, as two pairs of each. Their totals
+ * over the warp go to the lanes l with l % 4 == patch, for the columns l / 4 and l / 4 + 8.
+ * Shuffles would take 28 instructions. The tensor cores add along rows, so the values are turned,
+ * and multiplied by ones. */
+__device__ inline void sum_down_columns(const Pair pairs[4], int patch, float totals[4])
 {
-    const unsigned two_ones = 0x3f803f80;
-    bool is_odd = threadIdx.x / QUAD_LANES % 2;
-    const unsigned ones[2] = {is_odd ? 0 : two_ones, is_odd ? two_ones : 0};
+    int column = (int)threadIdx.x % WARP_LANES / QUAD_LANES;
+    const unsigned ones[2] = {column == 2 * patch ? BF16_ONES : 0,
+                              column == 2 * patch + 1 ? BF16_ONES : 0};
     unsigned turned[4];
 #pragma unroll
     for (int i = 0; i < 4; i++) {
         turned[i] = transpose_matrix(word_of(pairs[i]));
     }
-    float totals[4] = {};
     multiply_add<FORMAT_BF16>(totals, turned, ones);
-    return {totals[0], totals[1], totals[2], totals[3]};
 }
 
-/* Adds up the column sums of so many warps, `stride` floats apart, with all their threads. */
+/* `of_warp` gets two floats for each column. */
+__device__ inline void leave_column_sums(float *of_warp, int chunk, float4 totals)
+{
+    ((float4 *)of_warp)[chunk * WARP_LANES + threadIdx.x % WARP_LANES] = totals;
+}
+
+/* Adds up what so many warps have left, `stride` floats apart, with all their threads. */
 template <int COLUMNS, int WARPS>
 __device__ void store_column_sums(const float *of_warps, int stride, float *of_weight,
                                   float *of_bias)
 {
-    const int threads = WARPS * WARP_LANES;
-    for (int index = (int)threadIdx.x % threads; index < COLUMNS; index += threads) {
+    const unsigned threads = WARPS * WARP_LANES;
+    for (unsigned column = threadIdx.x % threads; column < COLUMNS; column += threads) {
+        unsigned lane = column % 8 * QUAD_LANES + column / PATCH_COLUMNS % CHUNK_PATCHES;
+        unsigned first = 4 * (column / CHUNK_COLUMNS * WARP_LANES + lane) + column / 8 % 2 * 2;
         float2 sum = {};
 #pragma unroll
         for (int warp = 0; warp < WARPS; warp++) {
-            float2 both = *(const float2 *)&of_warps[warp * stride + 2 * index];
+            float2 both = *(const float2 *)&of_warps[warp * stride + first];
             sum = {sum.x + both.x, sum.y + both.y};
         }
-        int column = index / PATCH_COLUMNS * PATCH_COLUMNS + index % 2 * 8 + index / 2 % 8;
         of_weight[column] = sum.x;
         of_bias[column] = sum.y;
     }
@@ -103,7 +109,7 @@ template <int CHUNKS> struct NormGradient {
     const NormNotes<CHUNKS> &notes;
     ChunkWords arrived[CHUNKS];    /* d */
     float plain[4], with_input[4]; /* the sums of d w and d n w: the rows' are at 0 and 2 */
-    float slope[2], offset[2];     /* what the means take from a row is a line in its input */
+    float slope[2], offset[2];     /* what the means take from grad_input is a line in the input */
 
     __device__ void take(int patch, const float sums[PATCH_SUMS])
     {
@@ -125,9 +131,10 @@ template <int CHUNKS> struct NormGradient {
         }
     }
 
-    /* Adds to the rows' sums, and returns the columns'. */
-    __device__ float4 sum_patch(const PatchWords d, const PatchWords input, const unsigned w[2])
+    __device__ void sum_patch(int patch, const PatchWords d, const PatchWords input,
+                              unsigned weights, float of_columns[4])
     {
+        const unsigned w[] = {pair_in_patch(weights, patch, 0), pair_in_patch(weights, patch, 1)};
         PatchWords dn;
         for (int i = 0; i < PATCH_WORDS; i++) {
             float n[2];
@@ -141,28 +148,21 @@ template <int CHUNKS> struct NormGradient {
             of_rows[pair] = __hadd2(as_pair(dn[2 * pair]), as_pair(dn[2 * pair + 1]));
             of_rows[2 + pair] = __hadd2(as_pair(d[2 * pair]), as_pair(d[2 * pair + 1]));
         }
-        return sum_down_columns(of_rows);
+        sum_down_columns(of_rows, patch, of_columns);
     }
 
-    /* `column_sums` is the warp's own, and gets two floats for each column. */
-    __device__ void sum_chunk(int chunk, uint16_t *input_chunk, float *column_sums)
+    /* Adds to the rows' sums, and returns the lane's share of the columns'. */
+    __device__ float4 sum_chunk(int chunk, const ChunkWords input)
     {
         unsigned weights = notes.weight.of_chunk(chunk);
-        ChunkWords input;
         ChunkWords d;
-        load_words(input_chunk, input);
         pick(chunk, d);
-        float4 of_columns[CHUNK_PATCHES];
+        float of_columns[4] = {};
 #pragma unroll
         for (int patch = 0; patch < CHUNK_PATCHES; patch++) {
-            unsigned w[] = {pair_in_patch(weights, patch, 0), pair_in_patch(weights, patch, 1)};
-            of_columns[patch] = sum_patch(d[patch], input[patch], w);
+            sum_patch(patch, d[patch], input[patch], weights, of_columns);
         }
-        float4 *to = (float4 *)column_sums + threadIdx.x % WARP_LANES / QUAD_LANES;
-#pragma unroll
-        for (int patch = 0; patch < CHUNK_PATCHES && threadIdx.x % QUAD_LANES == 0; patch++) {
-            to[(chunk * CHUNK_PATCHES + patch) * 8] = of_columns[patch];
-        }
+        return {of_columns[0], of_columns[1], of_columns[2], of_columns[3]};
     }
 
     /* Of the columns that this warp has. */
@@ -177,26 +177,28 @@ template <int CHUNKS> struct NormGradient {
         float share = -quick_reciprocal((float)width);
         const float means[] = {sums.x * share, sums.y * share, sums.z * share, sums.w * share};
         for (int row = 0; row < 2; row++) {
-            slope[row] = means[2 + row] * notes.rate[row];
-            offset[row] = means[row] - slope[row] * notes.mean[row];
+            float rate = notes.rate[row];
+            slope[row] = means[2 + row] * rate * rate;
+            offset[row] = means[row] * rate - slope[row] * notes.mean[row];
         }
     }
 
-    __device__ unsigned add_pair(int row, unsigned d, unsigned w, unsigned input,
-                                 unsigned total) const
+    __device__ void add_patch(int patch, const PatchWords d, const PatchWords input,
+                              unsigned weights, PatchWords total) const
     {
-        float ds[2];
-        float ws[2];
-        float inputs[2];
-        float totals[2];
-        widen_word<__nv_bfloat16>(d, ds);
-        widen_word<__nv_bfloat16>(w, ws);
-        widen_word<__nv_bfloat16>(input, inputs);
-        widen_word<__nv_bfloat16>(total, totals);
-        for (int i = 0; i < 2; i++) {
-            totals[i] += (ds[i] * ws[i] + (inputs[i] * slope[row] + offset[row])) * notes.rate[row];
+        float weighted[PATCH_SUMS] = {};
+        add_scaled_patch(weighted, d, pair_in_patch(weights, patch, 0),
+                         pair_in_patch(weights, patch, 1));
+        float sums[PATCH_SUMS];
+        for (int i = 0; i < PATCH_WORDS; i++) {
+            widen_word<__nv_bfloat16>(input[i], &sums[2 * i]);
         }
-        return narrow_to_word<__nv_bfloat16>(totals);
+        for (int i = 0; i < PATCH_SUMS; i++) {
+            int row = row_of_sum(i);
+            sums[i] = weighted[i] * notes.rate[row] + (sums[i] * slope[row] + offset[row]);
+        }
+        add_scaled_patch(sums, total, BF16_ONES, BF16_ONES);
+        narrow_patch(sums, total);
     }
 
     /* Adds grad_input to what `gradient` has, or just writes it there. */
@@ -213,11 +215,7 @@ template <int CHUNKS> struct NormGradient {
         pick(chunk, d);
 #pragma unroll
         for (int patch = 0; patch < CHUNK_PATCHES; patch++) {
-            unsigned w[] = {pair_in_patch(weights, patch, 0), pair_in_patch(weights, patch, 1)};
-            for (int i = 0; i < PATCH_WORDS; i++) {
-                total[patch][i] =
-                    add_pair(i % 2, d[patch][i], w[i / 2], input[patch][i], total[patch][i]);
-            }
+            add_patch(patch, d[patch], input[patch], weights, total[patch]);
         }
         store_words(gradient, total);
     }

@@ -5,6 +5,8 @@
 
 enum { PATCH_WORDS = PATCH_SUMS / 2 };
 
+static const unsigned BF16_ONES = 0x3f803f80, BF16_TWOS = 0x40004000; /* pairs */
+
 /* A patch as stmatrix takes it, and as wgmma takes 16 of k from registers. Word i is in the lane's
  * row i % 2, and in its pair of columns i / 2. */
 typedef unsigned PatchWords[PATCH_WORDS];
@@ -35,6 +37,21 @@ __device__ void narrow_patch(const float values[PATCH_SUMS], PatchWords words)
             pin_word(&words[i]);
         }
     }
+}
+
+/* Adds a patch to its sums, with each column times a factor: `left` and `right` have those of the
+ * lane's two pairs of columns. Multiplying by a diagonal matrix takes two instructions, where
+ * widening and adding take sixteen. */
+__device__ inline void add_scaled_patch(float sums[PATCH_SUMS], const PatchWords words,
+                                        unsigned left, unsigned right)
+{
+    unsigned lane = threadIdx.x % WARP_LANES;
+    unsigned column = lane / QUAD_LANES;
+    unsigned diagonal = lane % QUAD_LANES == column / 2 ? 0xffffu << column % 2 * 16 : 0;
+    const unsigned upper[] = {left & diagonal, 0};
+    const unsigned lower[] = {0, right & diagonal};
+    multiply_add<FORMAT_BF16>(&sums[0], words, upper);
+    multiply_add<FORMAT_BF16>(&sums[4], words, lower);
 }
 
 __device__ inline void load_words(uint16_t *chunk, ChunkWords words)
