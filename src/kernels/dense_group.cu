@@ -92,6 +92,7 @@ static double microseconds_for(Division division, int panels, int multiprocessor
 {
     const double second_launch = 3;
     const double per_quad = 3e-6;
+    const double trip_to_l2 = 0.4;
     auto block_time = [&](int64_t slabs) {
         return (double)slabs * tilings[panels - 1].slab_microseconds +
                tilings[panels - 1].other_microseconds;
@@ -112,7 +113,11 @@ static double microseconds_for(Division division, int panels, int multiprocessor
         }
         time += fmin(block_time(last_slabs), fmax(beside - block_time(division.part_slabs), 0));
     }
-    return time + second_launch + per_quad * count_pieces(division) * tile_quads_for(panels);
+    /* Each sum is one thread's, so a few tiles in many parts keep it waiting for load after load.
+     */
+    double moving = per_quad * count_pieces(division) * tile_quads_for(panels);
+    double waiting = trip_to_l2 * ((division.parts - 1) / (double)PARTS_IN_FLIGHT);
+    return time + second_launch + fmax(moving, waiting);
 }
 
 static int count_slabs(const ww_dense_args *layers)
