@@ -32,6 +32,13 @@ def arguments_for(case: Case, folder: Path) -> list[str]:
     return ["train", model, "--data", str(data), "--steps", str(case.steps), *pairs]
 
 
+def mean_step_ms(curve: list[Row]) -> float:
+    """After a warm-up, and without the evaluation at the end. The run's own `step_ms` is a median of
+    short stretches, which leaves out the spells in which a card at its power limit slows down."""
+    first, last = curve[len(curve) // 6], curve[-2]
+    return float((last["seconds"] - first["seconds"]) / (last["step"] - first["step"]) * 1e3)
+
+
 def run_ours(case: Case, folder: Path) -> Row:
     path = folder / "results.json"
     command = [os.environ["WARPWISE"], *arguments_for(case, folder), "--gpu", "--json", str(path)]
@@ -41,7 +48,8 @@ def run_ours(case: Case, folder: Path) -> Row:
     results = json.loads(path.read_text())
     if case.kind == "generate":
         return {"ms": results["token_ms"], "device": results["device"]}
-    return {"ms": results["step_ms"], "bytes": results["device_bytes"], "device": results["device"]}
+    ms = mean_step_ms(results["curve"])
+    return {"ms": ms, "bytes": results["device_bytes"], "device": results["device"]}
 
 
 def write_inputs(cases: list[Case], folder: Path) -> None:
@@ -83,7 +91,7 @@ def rows_for(cases: list[Case], folder: Path, options: Namespace) -> list[Row]:
     write_inputs(cases, folder)
     for case in {case.kind: case for case in cases}.values():
         with suppress(RuntimeError):  # this is only to build ours meanwhile; row_for tells faults
-            run_ours(case._replace(steps=2), folder)
+            run_ours(case._replace(steps=3), folder)
     faults = {case: task.exception() for case, task in tasks.items()}
     rows = []
     for case in cases:

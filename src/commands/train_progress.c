@@ -106,8 +106,9 @@ void watcher_report(const ww_progress *progress, void *context)
     show(watcher, progress);
     if (progress->has_held_out || progress->step == progress->steps ||
         progress->step - watcher->last_point_step > progress->steps / CURVE_POINTS) {
-        json_t *point = json_pack("{s:I, s:f, s:f}", "step", (json_int_t)progress->step, "loss",
-                                  progress->loss, "learning_rate", (double)progress->learning_rate);
+        json_t *point = json_pack("{s:I, s:f, s:f, s:f}", "step", (json_int_t)progress->step,
+                                  "loss", progress->loss, "learning_rate",
+                                  (double)progress->learning_rate, "seconds", progress->seconds);
         if (progress->has_held_out) {
             json_object_set_new(point, "held_out_loss", json_real(progress->held_out.loss));
             json_object_set_new(point, "held_out_accuracy", json_real(progress->held_out.accuracy));
