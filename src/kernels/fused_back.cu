@@ -117,6 +117,8 @@ static ww_status describe_norm(const ww_dense_args *dense, const ww_layer_norm_a
 static ww_status launch_back(BackJob *job, const ww_layer_norm_args *norms, int norm_count,
                              const void *gradient, float *parts, ww_stream stream)
 {
+    /* Of the norms' outputs, only the later can stay in L2 until a weight's gradient reads it. */
+    job->norms[NORM_OF_QKV].output_eviction = EVICT_FIRST;
     job->rows = (int)norms->rows;
     job->starts_from_zero = !gradient;
     job->first_norm = job->norms[NORM_OF_QKV].laps ? NORM_OF_QKV : NORM_OF_WIDE;

@@ -34,6 +34,7 @@ typedef struct BackNorm {
     const float2 *statistics;
     float *parts; /* of its weight's gradient from each warpgroup, and then of its bias's */
     int laps;
+    Eviction output_eviction;
     bool rewrites_output;
 } BackNorm;
 

@@ -121,7 +121,7 @@ __device__ void sum_and_rewrite(const BackWarp<CHUNKS> &own, const BackNorm &nor
         store_words(own.box(chunk), words);
         if (norm.rewrites_output) {
             send_chunk_to(&norm.output, own.first_row(), chunk * CHUNK_COLUMNS, own.box(chunk),
-                          EVICT_FIRST);
+                          norm.output_eviction);
         }
     }
 }

@@ -187,7 +187,6 @@ template <int PANELS> struct ChainWarp {
     {
         rows.fetch(&job.input, 0);
         stream.start();
-        stream.prefetch(PROJECTION);
 #pragma unroll 1
         for (int c = 1; c < PANELS; c++) {
             rows.fetch(&job.input, c);
@@ -244,10 +243,11 @@ __global__ void __launch_bounds__(STRIP_THREADS, 1)
     extern __shared__ __align__(1024) char memory[]; /* the swizzle goes by address */
     ChainShared<PANELS> *shared = (ChainShared<PANELS> *)memory;
     int warp = warp_of_block();
-    set_up_chain(job, shared);
     ChainWarp<PANELS> own = {job,
                              {job.weights, &shared->ring, warp},
                              {shared->strip, shared->has_come[warp], warp, job.rows}};
+    own.stream.prefetch(PROJECTION);
+    set_up_chain(job, shared);
     own.run();
 #endif
 }
