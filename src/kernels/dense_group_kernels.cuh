@@ -11,7 +11,7 @@
 #include "kernels/ptx_eviction.cuh"
 #include "kernels/stage_ring.cuh"
 
-enum { STAGES = 4, EARLY_SLABS = 2, ADDED_QUADS = 3, PARTS_IN_FLIGHT = 4 };
+enum { STAGES = 4, ADDED_QUADS = 3, PARTS_IN_FLIGHT = 4 };
 
 typedef struct Layer {
     CUtensorMap grad_output, input;
@@ -211,22 +211,6 @@ __device__ void fill_ring(Ring<PANELS> *ring, Tile tile, Stint stint, Eviction e
     }
 }
 
-/* The kernel before is often a small one, during which HBM would have nothing to do. */
-template <int PANELS> __device__ void prefetch_early_slabs(Tile tile, Stint stint)
-{
-    for (int slab = 0; slab < min(stint.slabs, (int)EARLY_SLABS); slab++) {
-        int example = (stint.first_slab + slab) * PANEL_ROWS;
-        for (int panel = 0; panel < PANELS; panel++) {
-            tma_prefetch(&tile.layer->grad_output,
-                         Place{tile.output + panel * PANEL_ROWS, example, 0});
-            if (panel < input_panels(PANELS)) {
-                tma_prefetch(&tile.layer->input,
-                             Place{tile.input + panel * PANEL_ROWS, example, 0});
-            }
-        }
-    }
-}
-
 template <Format FORMAT, int PANELS, int COUNT>
 __device__ void multiply_slabs(Ring<PANELS> *ring, int warpgroup, int slabs, float (&sums)[COUNT])
 {
@@ -274,9 +258,6 @@ __global__ void __launch_bounds__(PANELS *WARPGROUP_THREADS + WARP_LANES, 1)
         prefetch_tensor_map(&tile.layer->input);
     }
     set_up_ring<FORMAT>(ring);
-    if (thread == 0) {
-        prefetch_early_slabs<PANELS>(tile, stint);
-    }
     wait_for_previous_kernel();
     allow_next_kernel();
     if (warpgroup == PANELS) {

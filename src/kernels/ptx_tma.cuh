@@ -102,15 +102,6 @@ __device__ inline void tma_multicast(void *to, const CUtensorMap *map, Place pla
                  : "memory");
 }
 
-/* Asks L2 for a box. That does no harm even while an earlier kernel is still writing it. */
-__device__ inline void tma_prefetch(const CUtensorMap *map, Place place)
-{
-    asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];"
-                 :
-                 : "l"(map), "r"(place.column), "r"(place.row), "r"(place.batch)
-                 : "memory");
-}
-
 /* Starts to copy plain bytes to shared memory. Their number and both addresses are multiples of 16.
  */
 __device__ inline void bulk_load(void *to, const void *from, unsigned bytes, Mbarrier *barrier)
