@@ -117,7 +117,8 @@ static int run_with_kernels(const Options *given, const char *architecture)
     const char *log_file = launch_of_this_process().rank == 0 ? session.experiment->log_file : "";
     list_add(&command.environment, format_text(HANDOVER_LOG_FILE "=%s", log_file));
     int status = session_run(&session, command, options.debug ? NULL : executable.resources).status;
-    json_object_update_new(session.results, json_load_file(results, 0, NULL));
+    /* A model may write any character. */
+    json_object_update_new(session.results, json_load_file(results, JSON_ALLOW_NUL, NULL));
     options.seed = json_integer_value(json_object_get(session.results, "seed"));
     return session_end(&session, status);
 }

@@ -62,6 +62,11 @@ expect 0 script -qec "${warpwise@Q} ${wild[*]} 2>/dev/null" /dev/null </dev/null
 has out '^a'
 lacks out $'[\x01-\x08\x0e-\x1f]'
 
+# The results hold any character that a model writes, a NUL too.
+expect 0 ww generate gru --prompt a --tokens 400 --samples 8 --temperature 100 --top-k 0 --json g.json
+has g.json '"text": ".*\\u0000'
+has g.json '"token_ms": [0-9]'
+
 # A checkpoint as the model is trained further, from step 0.
 expect 0 ww train gpt --data cycle.txt --steps 1 "${small[@]}" --json t.json
 has t.json '"validation_loss": [3-9]'
