@@ -90,6 +90,15 @@ static void check_resumes_as(const char *out, const char *architecture)
     }
 }
 
+/* A program that was killed has written no results of its own. */
+static const char *cause_of_death(Outcome outcome)
+{
+    if (outcome.timed_out) {
+        return "it ran for longer than --timeout allows";
+    }
+    return outcome.signal ? strsignal(outcome.signal) : NULL;
+}
+
 static int run_with_kernels(const Options *given, const char *architecture)
 {
     if (given->program_arguments.count) {
@@ -116,11 +125,14 @@ static int run_with_kernels(const Options *given, const char *architecture)
              format_text(HANDOVER_LOG_LEVEL "=%s", log_level_names[session.experiment->log_level]));
     const char *log_file = launch_of_this_process().rank == 0 ? session.experiment->log_file : "";
     list_add(&command.environment, format_text(HANDOVER_LOG_FILE "=%s", log_file));
-    int status = session_run(&session, command, options.debug ? NULL : executable.resources).status;
+    Outcome outcome = session_run(&session, command, options.debug ? NULL : executable.resources);
+    json_object_update_new(session.results,
+                           json_pack("{s:s, s:s, s:s*}", "command", options.command, "model",
+                                     architecture, "error", cause_of_death(outcome)));
     /* A model may write any character. */
     json_object_update_new(session.results, json_load_file(results, JSON_ALLOW_NUL, NULL));
     options.seed = json_integer_value(json_object_get(session.results, "seed"));
-    return session_end(&session, status);
+    return session_end(&session, outcome.status);
 }
 
 /* Under mpirun each rank runs this program. Rank 0 alone prints and writes. */

@@ -2,6 +2,7 @@
 #include "commands/commands.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 #include <warpwise/generate.h>
 
@@ -40,7 +41,7 @@ static void begin_sample(const Printer *printer, int64_t sample)
     if (printer->count > 1) {
         printf("--- sample %lld ---\n", (long long)sample + 1);
     }
-    fputs(printer->prompt, stdout);
+    print_text(printer->prompt, strlen(printer->prompt));
 }
 
 static bool on_piece(const ww_piece *piece, void *context)

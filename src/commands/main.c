@@ -12,6 +12,14 @@
 #pragma weak ww_ranks_leave
 
 volatile sig_atomic_t stop_signal;
+static volatile sig_atomic_t reader_has_left;
+
+/* As `head` does. That is no error to speak of, and must not cost the results. */
+static void on_broken_pipe(int number)
+{
+    (void)number;
+    reader_has_left = true;
+}
 
 /* One Ctrl-C can arrive twice, so only a later one means "now, and without saving". */
 static void on_stop_signal(int number)
@@ -108,7 +116,8 @@ static ww_status run_job(Job *job)
             : text_equals(command, "predict") ? run_predict
                                               : run_generate)(job));
     bool is_written = fflush(stdout) == 0 && !ferror(stdout);
-    return is_written ? WW_SUCCESS : ww_fail(WW_FILE_ERROR, "cannot write the output: %m");
+    return is_written || reader_has_left ? WW_SUCCESS
+                                         : ww_fail(WW_FILE_ERROR, "cannot write the output: %m");
 }
 
 /* Only the speaker gives a status: at any but zero, mpirun would end it before it had finished. */
@@ -124,6 +133,9 @@ static int conclude(Job *job, ww_status status)
     if (results) {
         write_json(results, job->results);
     }
+    if (status == WW_SUCCESS && reader_has_left) {
+        return 128 + SIGPIPE;
+    }
     bool was_stopped = json_is_true(json_object_get(job->results, "was_stopped"));
     int signal_number = stop_signal ? stop_signal : SIGTERM; /* another rank may have had it */
     return status == WW_SUCCESS && was_stopped ? 128 + signal_number : exit_status_for(status);
@@ -134,6 +146,8 @@ int main(int argc, char **argv)
     Options options = options_parse(argc, argv);
     start_log();
     signal(SIGXFSZ, SIG_IGN); /* A limit on a file's size is then an error, as a full disk is. */
+    sigaction(SIGPIPE, &(struct sigaction){.sa_handler = on_broken_pipe, .sa_flags = SA_RESTART},
+              NULL);
     Job job = {&options, json_pack("{s:s}", "command", options.command)};
     ww_status status = run_job(&job);
     int exit_status = is_speaker(&job) ? conclude(&job, status) : EXIT_OK;

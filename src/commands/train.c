@@ -41,10 +41,12 @@ static bool is_architecture_name(const char *name)
     return false;
 }
 
-static ww_status settle_config(const Options *options, ww_config *config)
+static ww_status settle_config(Job *job, ww_config *config)
 {
+    const Options *options = job->options;
     WW_TRY(apply_settings(options, config));
     config->seed = options->has_seed ? (int64_t)options->seed : config->seed;
+    add_results(job, json_pack("{s:I}", "seed", (json_int_t)config->seed));
     return WW_SUCCESS;
 }
 
@@ -73,7 +75,7 @@ static ww_status start_afresh(Job *job)
     const Options *options = job->options;
     ww_config config;
     WW_TRY(ww_config_open(options->operands.items[0], &config));
-    WW_TRY(settle_config(options, &config));
+    WW_TRY(settle_config(job, &config));
     WW_TRY(ww_dataset_open(options->model.data, &config, &options->model.reading, &job->data));
     WW_TRY(ww_model_create(&config, job->data, &job->model));
     return check_sizes_were_kept(&config, ww_model_config(job->model));
@@ -87,7 +89,7 @@ static ww_status start_from(Job *job, const char *path, ww_purpose purpose)
     if (is_settings_name(options->operands.items[0])) {
         WW_TRY(ww_config_read(&config, options->operands.items[0]));
     }
-    WW_TRY(settle_config(options, &config));
+    WW_TRY(settle_config(job, &config));
     WW_TRY(ww_model_configure(job->model, &config));
     return ww_dataset_open_for(options->model.data, job->model, &options->model.reading,
                                &job->data);
@@ -161,9 +163,8 @@ static void introduce(Job *job)
         say_how_to_stop();
     }
     json_decref(settings);
-    add_results(job, json_pack("{s:s, s:I, s:I, s:o}", "model", ww_model_kind_name(config->model),
-                               "seed", (json_int_t)config->seed, "parameters",
-                               (json_int_t)ww_model_size(job->model), "output",
+    add_results(job, json_pack("{s:s, s:I, s:o}", "model", ww_model_kind_name(config->model),
+                               "parameters", (json_int_t)ww_model_size(job->model), "output",
                                json_of_text(list_join(lines, "\n"))));
 }
 

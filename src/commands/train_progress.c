@@ -121,14 +121,16 @@ void watcher_report(const ww_progress *progress, void *context)
 static void keep_figures(const Watcher *watcher, const ww_progress *progress)
 {
     Job *job = watcher->job;
-    add_results(job, json_pack("{s:I, s:f, s:f, s:f, s:f, s:f, s:I, s:I, s:b}", "steps",
-                               (json_int_t)progress->step, "epochs", progress->epoch, "loss",
-                               progress->loss, "step_ms", progress->step_ms,
-                               watcher->counts_tokens ? "tokens_per_second" : "examples_per_second",
-                               progress->labels_per_second, "seconds", progress->seconds,
-                               "device_bytes", (json_int_t)progress->device_bytes, "skipped_steps",
-                               (json_int_t)progress->skipped_steps, "was_stopped",
-                               progress->was_stopped));
+    add_results(
+        job, json_pack("{s:I, s:f, s:f, s:I, s:I, s:b}", "steps", (json_int_t)progress->step,
+                       "epochs", progress->epoch, "seconds", progress->seconds, "device_bytes",
+                       (json_int_t)progress->device_bytes, "skipped_steps",
+                       (json_int_t)progress->skipped_steps, "was_stopped", progress->was_stopped));
+    if (progress->step_ms > 0) {
+        const char *rate = watcher->counts_tokens ? "tokens_per_second" : "examples_per_second";
+        add_results(job, json_pack("{s:f, s:f, s:f}", "loss", progress->loss, "step_ms",
+                                   progress->step_ms, rate, progress->labels_per_second));
+    }
     if (progress->has_held_out) {
         add_results(job, json_pack("{s:f, s:f}", "validation_loss", progress->held_out.loss,
                                    "test_accuracy", progress->held_out.accuracy));

@@ -24,7 +24,8 @@ typedef struct Sheet {
     Buffer cells; /* each ends with a NUL */
     Buffer all_rows;
     Strings numbered_names;
-    int64_t *by_name; /* the columns, in the order of their names */
+    int64_t
+        *by_name; /* the columns in the order of their exact names, and then of their loose ones */
     const char **current;
 } Sheet;
 
@@ -46,7 +47,8 @@ ww_status sheet_find_header(Sheet *sheet, const Strings *usual_names);
 /* Whether two names are the same but for their case, and for spaces, '_' or '-' in them. */
 bool sheet_names_match(const char *a, const char *b);
 
-/* The first column of that name from `first` on, or else the first of all, or else -1. */
+/* The first column of that name from `first` on, or else the first of all, or else -1. An exact
+ * spelling comes before any that only matches. */
 int64_t sheet_find_column(const Sheet *sheet, const char *name, int64_t first);
 
 /* For sheet_read: sets `by_name`. */

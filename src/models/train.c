@@ -126,18 +126,6 @@ static ww_status check_finite(const Trainer *trainer, double loss)
                    is_fp16 ? ", or set precision to bf16 or fp32" : ", or set max_norm");
 }
 
-static ww_status measure(Trainer *trainer)
-{
-    ww_progress *progress = &trainer->progress;
-    progress->has_held_out = trainer->held_out.source.count > 0;
-    WW_TRY(ranks_share_statistics(trainer->step.ranks, trainer->model, trainer->step.stream));
-    if (progress->has_held_out) {
-        WW_TRY(evaluate_feed(trainer->evaluation, &trainer->held_out, trainer->step.stream,
-                             &progress->held_out));
-    }
-    return check_finite(trainer, progress->held_out.loss);
-}
-
 /* A step's loss comes before its update, which may leave parameters that are finite but so large
  * that they overflow. So they must get through one batch before they replace a checkpoint. */
 static ww_status try_parameters(Trainer *trainer)
@@ -151,6 +139,26 @@ static ww_status try_parameters(Trainer *trainer)
     WW_TRY(check_cuda("running the model", cudaStreamSynchronize(stream)));
     WW_TRY(download(&totals, pass->totals, sizeof totals));
     return check_finite(trainer, totals.loss);
+}
+
+static ww_status measure(Trainer *trainer)
+{
+    ww_progress *progress = &trainer->progress;
+    progress->has_held_out = trainer->held_out.source.count > 0;
+    WW_TRY(ranks_share_statistics(trainer->step.ranks, trainer->model, trainer->step.stream));
+    if (progress->has_held_out) {
+        WW_TRY(evaluate_feed(trainer->evaluation, &trainer->held_out, trainer->step.stream,
+                             &progress->held_out));
+    }
+    if (isfinite(progress->held_out.loss)) {
+        return WW_SUCCESS;
+    }
+    WW_TRY(try_parameters(trainer));
+    return ww_fail(WW_DIVERGED,
+                   "the loss on the held-out examples is not finite at step %lld, though it is on "
+                   "a training batch, so training has stopped and saves nothing more. Are they on "
+                   "the training data's scale? If so, lower learning_rate",
+                   (long long)progress->step);
 }
 
 static ww_status save_if_due(Trainer *trainer, bool is_ending)

@@ -58,8 +58,8 @@ expect 1 cmp first other
 wild=(generate gru --prompt a --tokens 40 --temperature 100 --top-k 0)
 expect 0 ww "${wild[@]}"
 has out $'[\x01-\x08\x0e-\x1f]'
-expect 0 script -qec "${warpwise@Q} ${wild[*]} 2>/dev/null" /dev/null </dev/null
-has out '^a'
+expect 0 script -qec "${warpwise@Q} ${wild[*]} --prompt a"$'\e'" 2>/dev/null" /dev/null </dev/null
+has out '^a\?'
 lacks out $'[\x01-\x08\x0e-\x1f]'
 
 # The results hold any character that a model writes, a NUL too.

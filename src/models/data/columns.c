@@ -82,6 +82,7 @@ static ww_status find_given(const Sheet *sheet, const char *given, int64_t *colu
 typedef struct Survey {
     int64_t filled, numbers, bytes;
     bool is_named;
+    bool is_input; /* of a model that has its columns already */
 } Survey;
 
 static ww_status survey_columns(const Sheet *sheet, const char *list, Survey *surveys)
@@ -218,18 +219,20 @@ static ww_status keep_choice(Samples *samples, const Sheet *sheet, const Columns
     return buffer_print(notes, "%s\n", sheet->has_header ? "" : "; no header");
 }
 
-static ww_status match_names(const json_t *layout, const Sheet *sheet, Columns *columns)
+static ww_status match_names(const json_t *layout, const Sheet *sheet, Survey *surveys,
+                             Columns *columns)
 {
     const json_t *names = json_object_get(layout, "columns");
     int64_t next = 0; /* so that columns of one name are taken in turn */
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
         int64_t column = find_name(sheet, name, next);
-        if (column == NONE || columns->count == sheet->width) {
+        if (column == NONE || surveys[column].is_input) {
             return with_columns(sheet, FILE_ERROR(sheet->path, "it lacks the model's column '%s'",
                                                   name ? name : ""));
         }
         columns->inputs[columns->count++] = column;
+        surveys[column].is_input = true;
         next = column + 1;
     }
     columns->label = find_name(sheet, json_string_value(json_object_get(layout, "label")), 0);
@@ -242,7 +245,8 @@ static int64_t place_in(const Sheet *sheet, const json_t *place)
 }
 
 /* With no names to go by, a table must be as wide as the first one, or hold the inputs alone. */
-static ww_status match_places(const json_t *layout, const Sheet *sheet, Columns *columns)
+static ww_status match_places(const json_t *layout, const Sheet *sheet, Survey *surveys,
+                              Columns *columns)
 {
     const json_t *places = json_object_get(layout, "places");
     int64_t width = json_integer_value(json_object_get(layout, "width"));
@@ -255,8 +259,9 @@ static ww_status match_places(const json_t *layout, const Sheet *sheet, Columns 
     }
     for (int64_t i = 0; i < count; i++) {
         bool is_bare = sheet->width == count;
-        columns->inputs[columns->count++] =
-            is_bare ? i : place_in(sheet, json_array_get(places, i));
+        int64_t column = is_bare ? i : place_in(sheet, json_array_get(places, i));
+        columns->inputs[columns->count++] = column;
+        surveys[column].is_input = true;
     }
     if (sheet->width != count) {
         columns->label = place_in(sheet, json_object_get(layout, "label_place"));
@@ -264,14 +269,39 @@ static ww_status match_places(const json_t *layout, const Sheet *sheet, Columns 
     return WW_SUCCESS;
 }
 
-static ww_status match_layout(const Samples *samples, const Sheet *sheet, Columns *columns)
+/* --columns and --ignore may be given again, as to --resume, but can change nothing. */
+static ww_status check_options_agree(const ww_data_options *options, const Sheet *sheet,
+                                     Survey *surveys, int64_t label)
+{
+    WW_TRY(survey_columns(sheet, options->columns ? options->columns : options->ignore, surveys));
+    for (int64_t column = 0; column < sheet->width; column++) {
+        Survey survey = surveys[column];
+        bool is_wanted = options->columns ? survey.is_named : survey.is_input && !survey.is_named;
+        if (column != label && is_wanted != survey.is_input) {
+            return FILE_ERROR(
+                sheet->path,
+                "column '%s' is %s of the model, and --%s cannot change that: train a new model",
+                sheet->names[column], survey.is_input ? "an input" : "no input",
+                options->columns ? "columns" : "ignore");
+        }
+    }
+    return WW_SUCCESS;
+}
+
+static ww_status match_layout(const Samples *samples, const Sheet *sheet, Survey *surveys,
+                              Columns *columns)
 {
     bool has_names =
         sheet->has_header && json_is_true(json_object_get(samples->layout, "has_header"));
-    WW_TRY((has_names ? match_names : match_places)(samples->layout, sheet, columns));
+    WW_TRY((has_names ? match_names : match_places)(samples->layout, sheet, surveys, columns));
     /* A test set follows the training set by name, even if --label was a number. */
-    if (samples->options.label && samples->model && samples->training_count == 0) {
-        WW_TRY(find_given(sheet, samples->options.label, &columns->label));
+    const ww_data_options *options = &samples->options;
+    bool follows_options = samples->model && samples->training_count == 0;
+    if (follows_options && options->label) {
+        WW_TRY(find_given(sheet, options->label, &columns->label));
+    }
+    if (follows_options && samples->is_for_training && (options->columns || options->ignore)) {
+        WW_TRY(check_options_agree(options, sheet, surveys, columns->label));
     }
     if (samples->is_for_training && columns->label == NONE) {
         return FILE_ERROR(sheet->path, "it lacks the column of labels, so nothing can be learnt "
@@ -288,14 +318,10 @@ static bool holds_inputs_alone(const Samples *samples, const Sheet *sheet)
     return !samples->is_for_training && sheet->width == inputs;
 }
 
-ww_status columns_choose(Samples *samples, const Sheet *sheet, Columns *columns)
+static ww_status choose(Samples *samples, const Sheet *sheet, Survey *surveys, Columns *columns)
 {
-    *columns = (Columns){NONE, calloc(sheet->width, sizeof *columns->inputs)};
-    if (!columns->inputs) {
-        return no_memory();
-    }
     if (json_object_get(samples->layout, "columns")) {
-        return match_layout(samples, sheet, columns);
+        return match_layout(samples, sheet, surveys, columns);
     }
     if (holds_inputs_alone(samples, sheet)) {
         for (; columns->count < sheet->width; columns->count++) {
@@ -303,9 +329,16 @@ ww_status columns_choose(Samples *samples, const Sheet *sheet, Columns *columns)
         }
         return WW_SUCCESS;
     }
-    Survey *surveys = calloc(sheet->width, sizeof *surveys);
-    ww_status status = surveys ? choose_anew(samples, sheet, surveys, columns) : no_memory();
-    free(surveys);
-    WW_TRY(status);
+    WW_TRY(choose_anew(samples, sheet, surveys, columns));
     return samples->is_for_training ? keep_choice(samples, sheet, columns) : WW_SUCCESS;
+}
+
+ww_status columns_choose(Samples *samples, const Sheet *sheet, Columns *columns)
+{
+    *columns = (Columns){NONE, calloc(sheet->width, sizeof *columns->inputs)};
+    Survey *surveys = calloc(sheet->width, sizeof *surveys);
+    ww_status status =
+        columns->inputs && surveys ? choose(samples, sheet, surveys, columns) : no_memory();
+    free(surveys);
+    return status;
 }

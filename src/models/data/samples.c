@@ -18,22 +18,28 @@ static void key_of(const char *label, char key[MAX_LABEL_BYTES + 1])
     key[length] = '\0';
 }
 
-static ww_status add_class(Samples *samples, const char *label)
+/* The class's place, or -1. */
+static int32_t class_named(const Samples *samples, const char *label)
 {
     char key[MAX_LABEL_BYTES + 1];
     key_of(label, key);
-    json_t *place = json_integer(samples->classes.count);
-    if (json_object_set_new_nocheck(samples->class_of, key, place) != 0) {
-        return no_memory();
+    const json_t *place = json_object_get(samples->class_of, key);
+    return place ? (int32_t)json_integer_value(place) : -1;
+}
+
+/* It is found again both by its label and by its name, which is that label as UTF-8. */
+static ww_status add_class(Samples *samples, const char *label, const char *name)
+{
+    const char *spellings[] = {label, name};
+    for (int i = 0; i < 2; i++) {
+        char key[MAX_LABEL_BYTES + 1];
+        key_of(spellings[i], key);
+        json_t *place = json_integer(samples->classes.count);
+        if (json_object_set_new_nocheck(samples->class_of, key, place) != 0) {
+            return no_memory();
+        }
     }
-    /* A folder's name may be any bytes, and a checkpoint holds only UTF-8. */
-    Buffer name = {0};
-    ww_status status = append_as_utf8(&name, label, strlen(label));
-    if (status == WW_SUCCESS) {
-        status = strings_add(&samples->classes, name.data, name.bytes);
-    }
-    free(name.data);
-    return status;
+    return strings_add(&samples->classes, name, strlen(name));
 }
 
 static ww_status add_classes_of_model(Samples *samples)
@@ -42,7 +48,8 @@ static ww_status add_classes_of_model(Samples *samples)
     for (int index = 0; index < samples->config->classes; index++) {
         char number[16];
         snprintf(number, sizeof number, "%d", index);
-        WW_TRY(add_class(samples, names ? names[index] : number));
+        const char *name = names ? names[index] : number;
+        WW_TRY(add_class(samples, name, name));
     }
     return WW_SUCCESS;
 }
@@ -127,14 +134,17 @@ ww_status samples_add_numbers(Samples *samples, const float *numbers, int64_t co
     return WW_SUCCESS;
 }
 
-/* Its errors leave it to the caller to say where the label is. */
-static ww_status find_class(Samples *samples, const char *label, int32_t *class)
+static ww_status find_new_label(Samples *samples, const char *label, const char *name,
+                                int32_t *class)
 {
-    char key[MAX_LABEL_BYTES + 1];
-    key_of(label, key);
-    const json_t *place = json_object_get(samples->class_of, key);
-    *class = place ? (int32_t)json_integer_value(place) : -1;
-    if (place || !samples->is_for_training) {
+    *class = class_named(samples, name);
+    if (*class >= 0 && !samples->model) {
+        return ww_fail(WW_FILE_ERROR,
+                       "two labels read as '%.60s', since they differ only in bytes that are not "
+                       "UTF-8: rename one",
+                       name);
+    }
+    if (*class >= 0 || !samples->is_for_training) {
         return WW_SUCCESS;
     }
     if (samples->model) {
@@ -146,7 +156,22 @@ static ww_status find_class(Samples *samples, const char *label, int32_t *class)
                        MAX_LABEL_BYTES, MAX_CLASSES);
     }
     *class = (int32_t)samples->classes.count;
-    return add_class(samples, label);
+    return add_class(samples, label, name);
+}
+
+/* Its errors leave it to the caller to say where the label is. */
+static ww_status find_class(Samples *samples, const char *label, int32_t *class)
+{
+    *class = class_named(samples, label);
+    if (*class >= 0) {
+        return WW_SUCCESS;
+    }
+    /* A folder's name may be any bytes, and a checkpoint holds only UTF-8. */
+    Buffer name = {0};
+    ww_status status = append_as_utf8(&name, label, strlen(label));
+    status = status ? status : find_new_label(samples, label, name.data ? name.data : "", class);
+    free(name.data);
+    return status;
 }
 
 ww_status samples_finish(Samples *samples, const char *path, int64_t line, const char *label)

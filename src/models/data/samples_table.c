@@ -13,6 +13,7 @@ typedef struct TableReader {
     Sheet sheet;
     Columns columns;
     char decimal;
+    bool has_numbered_labels;
     Buffer example; /* the row's numbers, or its text */
 } TableReader;
 
@@ -77,6 +78,20 @@ static const char *plain_label(const char *cell, char whole[24])
     return whole;
 }
 
+/* Among numbers, "NaN" or "NA" is a missing label. Among words it may be a class. */
+static bool has_only_numbers(const Sheet *sheet, int64_t column)
+{
+    bool has_number = false;
+    for (int64_t row = 0; row < sheet->row_count; row++) {
+        const char *cell = sheet_cells(sheet, &sheet->rows[row])[column];
+        if (!sheet_is_missing(cell) && !sheet_is_number(cell)) {
+            return false;
+        }
+        has_number |= !sheet_is_missing(cell);
+    }
+    return has_number;
+}
+
 static ww_status add_row(TableReader *reader, const SheetRow *row)
 {
     Samples *samples = reader->samples;
@@ -84,7 +99,8 @@ static ww_status add_row(TableReader *reader, const SheetRow *row)
     char whole[24];
     int64_t column = reader->columns.label;
     const char *label = column < 0 ? NULL : plain_label(cells[column], whole);
-    if (label && !label[0] && samples->is_for_training) {
+    bool is_missing = label && (reader->has_numbered_labels ? sheet_is_missing(label) : !label[0]);
+    if (is_missing && samples->is_for_training) {
         return refuse_cell(reader, row, column);
     }
     bool is_text = samples->config->model == WW_ENCODER;
@@ -132,6 +148,9 @@ static ww_status read_table(TableReader *reader, const char *path, Strings *usua
     }
     WW_TRY(status);
     WW_TRY(columns_choose(samples, sheet, &reader->columns));
+    /* A model's own classes stand, whatever they are called. */
+    reader->has_numbered_labels =
+        !samples->model && columns->label >= 0 && has_only_numbers(sheet, columns->label);
     bool is_text = samples->config->model == WW_ENCODER;
     if (!is_text && !reader->decimal) {
         WW_TRY(sheet_find_decimal(sheet, columns->inputs, columns->count, &reader->decimal));
