@@ -1,4 +1,4 @@
-#include "models/data/columns.h"
+#include "models/data/columns_survey.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,8 +8,6 @@ static const char *const label_names[] = {"label",     "labels",  "class", "targ
                                           "sentiment", "species", "y",     NULL};
 static const char *const text_names[] = {"text", "sentence", "review", "message", "content", NULL};
 static const char *const row_number_names[] = {"", "id", "index", "Unnamed: 0", NULL};
-
-enum { NONE = -1, ROWS_TO_SURVEY = 200 };
 
 static ww_status add_names(Strings *names, const char *const *list)
 {
@@ -29,84 +27,14 @@ ww_status columns_usual_names(const Samples *samples, Strings *names)
     return add_names(names, (const char *[]){"text", "sentence", NULL});
 }
 
-/* A damaged checkpoint may have no name where it should. */
-static int64_t find_name(const Sheet *sheet, const char *name, int64_t first)
-{
-    return name ? sheet_find_column(sheet, name, first) : NONE;
-}
-
 static int64_t find_any(const Sheet *sheet, const char *const *names)
 {
     for (; *names; names++) {
-        if (find_name(sheet, *names, 0) != NONE) {
-            return find_name(sheet, *names, 0);
+        if (find_named_column(sheet, *names, 0) != NONE) {
+            return find_named_column(sheet, *names, 0);
         }
     }
     return NONE;
-}
-
-/* Ends the latest message with the columns that there are. */
-static ww_status with_columns(const Sheet *sheet, ww_status status)
-{
-    if (!sheet->has_header) {
-        return ww_fail(status, "%s. It has no header, and %lld columns", ww_last_error(),
-                       (long long)sheet->width);
-    }
-    ww_fail(status, "%s. The columns are", ww_last_error());
-    for (int64_t column = 0; column < sheet->width; column++) {
-        if (column < 10 || column >= sheet->width - 2) {
-            ww_fail(status, "%s%s '%.30s'", ww_last_error(), column ? "," : "",
-                    sheet->names[column]);
-        } else if (column == 10) {
-            ww_fail(status, "%s, ...", ww_last_error());
-        }
-    }
-    return status;
-}
-
-/* By its name, or by its number from 1. */
-static ww_status find_given(const Sheet *sheet, const char *given, int64_t *column)
-{
-    char *end;
-    long long number = strtoll(given, &end, 10);
-    *column = find_name(sheet, given, 0);
-    if (*column == NONE && !*end && number >= 1 && number <= sheet->width) {
-        *column = number - 1;
-    }
-    return *column != NONE
-               ? WW_SUCCESS
-               : with_columns(sheet, FILE_ERROR(sheet->path, "it has no column '%s'", given));
-}
-
-/* What the first rows show of a column, and what the options say. */
-typedef struct Survey {
-    int64_t filled, numbers, bytes;
-    bool is_named;
-    bool is_input; /* of a model that has its columns already */
-} Survey;
-
-static ww_status survey_columns(const Sheet *sheet, const char *list, Survey *surveys)
-{
-    for (int64_t row = 0; row < sheet->row_count; row++) {
-        const char *const *cells = sheet_cells(sheet, &sheet->rows[row]);
-        for (int64_t column = 0; column < sheet->width; column++) {
-            surveys[column].filled += cells[column][0] != '\0';
-            if (row < ROWS_TO_SURVEY) {
-                surveys[column].numbers += sheet_is_number(cells[column]);
-                surveys[column].bytes += (int64_t)strlen(cells[column]);
-            }
-        }
-    }
-    while (list && *list) {
-        char name[256];
-        size_t length = strcspn(list, ",");
-        snprintf(name, sizeof name, "%.*s", (int)length, list);
-        int64_t column;
-        WW_TRY(find_given(sheet, name, &column));
-        surveys[column].is_named = true;
-        list += length + (list[length] == ',');
-    }
-    return WW_SUCCESS;
 }
 
 static bool is_candidate(const Samples *samples, const Sheet *sheet, const Survey *surveys,
@@ -144,7 +72,7 @@ static ww_status choose_label(const Samples *samples, const Sheet *sheet, const 
                               int64_t *label)
 {
     if (samples->options.label) {
-        return find_given(sheet, samples->options.label, label);
+        return find_given_column(sheet, samples->options.label, label);
     }
     *label = find_any(sheet, label_names);
     int64_t guess = guess_label(samples, sheet, surveys);
@@ -219,98 +147,6 @@ static ww_status keep_choice(Samples *samples, const Sheet *sheet, const Columns
     return buffer_print(notes, "%s\n", sheet->has_header ? "" : "; no header");
 }
 
-static ww_status match_names(const json_t *layout, const Sheet *sheet, Survey *surveys,
-                             Columns *columns)
-{
-    const json_t *names = json_object_get(layout, "columns");
-    int64_t next = 0; /* so that columns of one name are taken in turn */
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        const char *name = json_string_value(json_array_get(names, i));
-        int64_t column = find_name(sheet, name, next);
-        if (column == NONE || surveys[column].is_input) {
-            return with_columns(sheet, FILE_ERROR(sheet->path, "it lacks the model's column '%s'",
-                                                  name ? name : ""));
-        }
-        columns->inputs[columns->count++] = column;
-        surveys[column].is_input = true;
-        next = column + 1;
-    }
-    columns->label = find_name(sheet, json_string_value(json_object_get(layout, "label")), 0);
-    return WW_SUCCESS;
-}
-
-static int64_t place_in(const Sheet *sheet, const json_t *place)
-{
-    return ww_min(ww_max(json_integer_value(place), 0), sheet->width - 1);
-}
-
-/* With no names to go by, a table must be as wide as the first one, or hold the inputs alone. */
-static ww_status match_places(const json_t *layout, const Sheet *sheet, Survey *surveys,
-                              Columns *columns)
-{
-    const json_t *places = json_object_get(layout, "places");
-    int64_t width = json_integer_value(json_object_get(layout, "width"));
-    int64_t count = (int64_t)json_array_size(places);
-    if ((sheet->width != width && sheet->width != count) || count > sheet->width) {
-        return FILE_ERROR(sheet->path,
-                          "it has %lld columns. With no header it needs the model's %lld inputs, "
-                          "or all %lld columns of the training data",
-                          (long long)sheet->width, (long long)count, (long long)width);
-    }
-    for (int64_t i = 0; i < count; i++) {
-        bool is_bare = sheet->width == count;
-        int64_t column = is_bare ? i : place_in(sheet, json_array_get(places, i));
-        columns->inputs[columns->count++] = column;
-        surveys[column].is_input = true;
-    }
-    if (sheet->width != count) {
-        columns->label = place_in(sheet, json_object_get(layout, "label_place"));
-    }
-    return WW_SUCCESS;
-}
-
-/* --columns and --ignore may be given again, as to --resume, but can change nothing. */
-static ww_status check_options_agree(const ww_data_options *options, const Sheet *sheet,
-                                     Survey *surveys, int64_t label)
-{
-    WW_TRY(survey_columns(sheet, options->columns ? options->columns : options->ignore, surveys));
-    for (int64_t column = 0; column < sheet->width; column++) {
-        Survey survey = surveys[column];
-        bool is_wanted = options->columns ? survey.is_named : survey.is_input && !survey.is_named;
-        if (column != label && is_wanted != survey.is_input) {
-            return FILE_ERROR(
-                sheet->path,
-                "column '%s' is %s of the model, and --%s cannot change that: train a new model",
-                sheet->names[column], survey.is_input ? "an input" : "no input",
-                options->columns ? "columns" : "ignore");
-        }
-    }
-    return WW_SUCCESS;
-}
-
-static ww_status match_layout(const Samples *samples, const Sheet *sheet, Survey *surveys,
-                              Columns *columns)
-{
-    bool has_names =
-        sheet->has_header && json_is_true(json_object_get(samples->layout, "has_header"));
-    WW_TRY((has_names ? match_names : match_places)(samples->layout, sheet, surveys, columns));
-    /* A test set follows the training set by name, even if --label was a number. */
-    const ww_data_options *options = &samples->options;
-    bool follows_options = samples->model && samples->training_count == 0;
-    if (follows_options && options->label) {
-        WW_TRY(find_given(sheet, options->label, &columns->label));
-    }
-    if (follows_options && samples->is_for_training && (options->columns || options->ignore)) {
-        WW_TRY(check_options_agree(options, sheet, surveys, columns->label));
-    }
-    if (samples->is_for_training && columns->label == NONE) {
-        return FILE_ERROR(sheet->path, "it lacks the column of labels, so nothing can be learnt "
-                                       "or measured on it. If it is a test set, give the training "
-                                       "file alone as the data");
-    }
-    return columns->count ? WW_SUCCESS : FILE_ERROR(sheet->path, "the model names no columns");
-}
-
 /* A model that came from pictures or from a folder of texts knows no columns. */
 static bool holds_inputs_alone(const Samples *samples, const Sheet *sheet)
 {
@@ -321,7 +157,7 @@ static bool holds_inputs_alone(const Samples *samples, const Sheet *sheet)
 static ww_status choose(Samples *samples, const Sheet *sheet, Survey *surveys, Columns *columns)
 {
     if (json_object_get(samples->layout, "columns")) {
-        return match_layout(samples, sheet, surveys, columns);
+        return columns_match(samples, sheet, surveys, columns);
     }
     if (holds_inputs_alone(samples, sheet)) {
         for (; columns->count < sheet->width; columns->count++) {
