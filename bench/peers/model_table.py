@@ -33,8 +33,8 @@ def arguments_for(case: Case, folder: Path) -> list[str]:
 
 
 def mean_step_ms(curve: list[Row]) -> float:
-    """After a warm-up, and without the evaluation at the end. The run's own `step_ms` is a median of
-    short stretches, which leaves out the spells in which a card at its power limit slows down."""
+    """After a warm-up, and without the evaluation at the end. The run's own `step_ms` is a median
+    of short stretches, and leaves out the spells in which a card at its power limit slows down."""
     first, last = curve[len(curve) // 6], curve[-2]
     return float((last["seconds"] - first["seconds"]) / (last["step"] - first["step"]) * 1e3)
 
