@@ -202,12 +202,14 @@ TEST(a_column_is_found_as_a_search_from_the_left_would_find_it)
         assert_succeeds(sheet_read("names.csv", NULL, &(Strings){0}, &sheet));
         const char *name = names[random_below(COUNT_OF(names))];
         int64_t first = (int64_t)random_below(width + 1);
-        int64_t wanted = -1;
+        int64_t exact = -1;
+        int64_t loose = -1;
         for (int64_t step = sheet.width - 1; step >= 0; step--) {
             int64_t column = (first + step) % sheet.width;
-            wanted = sheet_names_match(sheet.names[column], name) ? column : wanted;
+            exact = strcmp(sheet.names[column], name) == 0 ? column : exact;
+            loose = sheet_names_match(sheet.names[column], name) ? column : loose;
         }
-        assert_int_equal(sheet_find_column(&sheet, name, first), wanted);
+        assert_int_equal(sheet_find_column(&sheet, name, first), exact >= 0 ? exact : loose);
         sheet_free(&sheet);
     }
 }
