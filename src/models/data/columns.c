@@ -9,6 +9,8 @@ static const char *const label_names[] = {"label",     "labels",  "class", "targ
 static const char *const text_names[] = {"text", "sentence", "review", "message", "content", NULL};
 static const char *const row_number_names[] = {"", "id", "index", "Unnamed: 0", NULL};
 
+enum { ROWS_TO_SURVEY = 200 };
+
 static ww_status add_names(Strings *names, const char *const *list)
 {
     for (; *list; list++) {
@@ -35,6 +37,20 @@ static int64_t find_any(const Sheet *sheet, const char *const *names)
         }
     }
     return NONE;
+}
+
+static void survey_rows(const Sheet *sheet, Survey *surveys)
+{
+    for (int64_t row = 0; row < sheet->row_count; row++) {
+        const char *const *cells = sheet_cells(sheet, &sheet->rows[row]);
+        for (int64_t column = 0; column < sheet->width; column++) {
+            surveys[column].filled += cells[column][0] != '\0';
+            if (row < ROWS_TO_SURVEY) {
+                surveys[column].numbers += sheet_is_number(cells[column]);
+                surveys[column].bytes += (int64_t)strlen(cells[column]);
+            }
+        }
+    }
 }
 
 static bool is_candidate(const Samples *samples, const Sheet *sheet, const Survey *surveys,
@@ -102,7 +118,8 @@ static ww_status choose_anew(const Samples *samples, const Sheet *sheet, Survey 
                              Columns *columns)
 {
     const ww_data_options *options = &samples->options;
-    WW_TRY(survey_columns(sheet, options->columns ? options->columns : options->ignore, surveys));
+    survey_rows(sheet, surveys);
+    WW_TRY(mark_named_columns(sheet, options, surveys));
     WW_TRY(choose_label(samples, sheet, surveys, &columns->label));
     for (int64_t column = 0; column < sheet->width; column++) {
         if (column != columns->label && is_candidate(samples, sheet, surveys, column)) {

@@ -56,7 +56,7 @@ static ww_status match_places(const json_t *layout, const Sheet *sheet, Survey *
 static ww_status check_options_agree(const ww_data_options *options, const Sheet *sheet,
                                      Survey *surveys, int64_t label)
 {
-    WW_TRY(survey_columns(sheet, options->columns ? options->columns : options->ignore, surveys));
+    WW_TRY(mark_named_columns(sheet, options, surveys));
     for (int64_t column = 0; column < sheet->width; column++) {
         Survey survey = surveys[column];
         bool is_wanted = options->columns ? survey.is_named : survey.is_input && !survey.is_named;

@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { ROWS_TO_SURVEY = 200 };
-
 int64_t find_named_column(const Sheet *sheet, const char *name, int64_t first)
 {
     return name ? sheet_find_column(sheet, name, first) : NONE;
@@ -41,18 +39,9 @@ ww_status find_given_column(const Sheet *sheet, const char *given, int64_t *colu
                : with_columns(sheet, FILE_ERROR(sheet->path, "it has no column '%s'", given));
 }
 
-ww_status survey_columns(const Sheet *sheet, const char *list, Survey *surveys)
+ww_status mark_named_columns(const Sheet *sheet, const ww_data_options *options, Survey *surveys)
 {
-    for (int64_t row = 0; row < sheet->row_count; row++) {
-        const char *const *cells = sheet_cells(sheet, &sheet->rows[row]);
-        for (int64_t column = 0; column < sheet->width; column++) {
-            surveys[column].filled += cells[column][0] != '\0';
-            if (row < ROWS_TO_SURVEY) {
-                surveys[column].numbers += sheet_is_number(cells[column]);
-                surveys[column].bytes += (int64_t)strlen(cells[column]);
-            }
-        }
-    }
+    const char *list = options->columns ? options->columns : options->ignore;
     while (list && *list) {
         char name[256];
         size_t length = strcspn(list, ",");

@@ -12,8 +12,8 @@ typedef struct Survey {
     bool is_input; /* of a model that has its columns already */
 } Survey;
 
-/* `list` is that of --columns or --ignore, or NULL. */
-ww_status survey_columns(const Sheet *sheet, const char *list, Survey *surveys);
+/* Sets `is_named` for the columns that --columns or --ignore lists. */
+ww_status mark_named_columns(const Sheet *sheet, const ww_data_options *options, Survey *surveys);
 
 /* A damaged checkpoint may have no name where it should. */
 int64_t find_named_column(const Sheet *sheet, const char *name, int64_t first);
