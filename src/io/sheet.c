@@ -188,7 +188,8 @@ void sheet_free(Sheet *sheet)
     strings_free(&sheet->numbered_names);
     free(sheet->names);
     free(sheet->current);
-    free(sheet->by_name);
+    free(sheet->by_spelling);
+    free(sheet->by_likeness);
     *sheet = (Sheet){0};
 }
 

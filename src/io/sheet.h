@@ -24,8 +24,7 @@ typedef struct Sheet {
     Buffer cells; /* each ends with a NUL */
     Buffer all_rows;
     Strings numbered_names;
-    int64_t
-        *by_name; /* the columns in the order of their exact names, and then of their loose ones */
+    int64_t *by_spelling, *by_likeness; /* the columns, sorted by their exact or loose names */
     const char **current;
 } Sheet;
 
@@ -51,7 +50,7 @@ bool sheet_names_match(const char *a, const char *b);
  * spelling comes before any that only matches. */
 int64_t sheet_find_column(const Sheet *sheet, const char *name, int64_t first);
 
-/* For sheet_read: sets `by_name`. */
+/* For sheet_read: sets `by_spelling` and `by_likeness`. */
 ww_status sheet_sort_names(Sheet *sheet);
 
 /* sheet_numbers.c */

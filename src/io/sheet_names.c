@@ -39,12 +39,12 @@ typedef struct Order {
 
 static Order by_spelling(const Sheet *sheet)
 {
-    return (Order){sheet, strcmp, sheet->by_name};
+    return (Order){sheet, strcmp, sheet->by_spelling};
 }
 
 static Order by_likeness(const Sheet *sheet)
 {
-    return (Order){sheet, compare_names, sheet->by_name + sheet->width};
+    return (Order){sheet, compare_names, sheet->by_likeness};
 }
 
 /* Columns of one name stay in their order. */
@@ -67,8 +67,9 @@ static void sort_columns(Order order)
 
 ww_status sheet_sort_names(Sheet *sheet)
 {
-    sheet->by_name = calloc(2 * sheet->width, sizeof *sheet->by_name);
-    if (!sheet->by_name) {
+    sheet->by_spelling = calloc(sheet->width, sizeof *sheet->by_spelling);
+    sheet->by_likeness = calloc(sheet->width, sizeof *sheet->by_likeness);
+    if (!sheet->by_spelling || !sheet->by_likeness) {
         return no_memory();
     }
     sort_columns(by_spelling(sheet));
