@@ -65,11 +65,12 @@ fi
 [[ ! -e no.safetensors ]] || give_up "a run that failed has saved"
 
 # start_job FILE [SETTING]...: leaves a long run going, once it has reported. Its mpirun is $job.
+# It would inherit a SIGUSR1 that whatever runs the tests has blocked, and never see one.
 start_job() {
     local file=$1
     shift
     : >err
-    "${mpirun[@]}" -n 2 "${train[@]}" --steps 100000000 \
+    env --default-signal=USR1 "${mpirun[@]}" -n 2 "${train[@]}" --steps 100000000 \
         --set evaluations=1000000 --out "$file" "$@" >out 2>err </dev/null &
     job=$!
     trap 'kill "$job" 2>/dev/null; rm -rf "$scratch"' EXIT
