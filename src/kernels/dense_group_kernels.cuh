@@ -2,8 +2,8 @@
  * outputs and one more warp that has TMA fill a ring of stages.
  *
  * X is given 8 more columns, all ones. Their products are the column sums of dZ, so the tensor
- * cores make the bias's gradient too. Tiles that need no bias have them as well: otherwise those
- * run ahead of the others, which then miss the shared operands in L2. */
+ * cores make the bias's gradient too. Tiles that need no bias have them as well: without, a GPT's
+ * step is slower, probably since those tiles run ahead and the rest miss their operands in L2. */
 #pragma once
 
 #include "kernels/dense_group.h"
