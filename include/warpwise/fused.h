@@ -42,6 +42,24 @@ WW_API ww_status ww_dense_norm_forward(const ww_dense_norm_args *args, void *wor
 WW_API ww_status ww_dense_norm_backward(const ww_dense_norm_args *args, void *workspace,
                                         size_t workspace_bytes, ww_stream stream);
 
+/** The scratch memory that the next call needs, for pointers given and aligned as these are. */
+WW_API size_t ww_dense_norm_gradients_workspace_bytes(const ww_dense_norm_args *layers, int count);
+
+/**
+ * ww_dense_gradients() of up to 8 layers, whose inputs need not have been kept if they came from a
+ * layer norm. Where `norm.columns` is not zero, `dense.input` is ignored, and the call reads what
+ * ww_layer_norm_backward() does of the forward pass's buffers, and the norm's `bias`. So that
+ * norm's `grad_input` must not have replaced its input.
+ *
+ * One kernel serves bf16 layers that could share a launch, if their norms have a weight and a bias.
+ */
+WW_API ww_status ww_dense_norm_gradients(const ww_dense_norm_args *layers, int count,
+                                         void *workspace, size_t workspace_bytes, ww_stream stream);
+
+/** Whether a layer of these sizes gets that kernel, which makes `rewrites_output` a waste of time.
+ * It does not depend on the pointers. */
+WW_API bool ww_dense_norm_gradients_is_fused(const ww_dense_args *layer);
+
 /** A dense layer with an activation, and the dense layer that takes its output. */
 typedef struct ww_dense_pair_args {
     ww_dense_args first, second;
@@ -95,7 +113,7 @@ WW_API ww_status ww_between_attentions_forward(const ww_between_attentions_args 
 /** Whether these sizes and activations get that kernel. It does not depend on the pointers. */
 WW_API bool ww_between_attentions_forward_is_fused(const ww_between_attentions_args *args);
 
-/** The scratch memory that the next call needs, for pointers aligned as these are. */
+/** The scratch memory that the next call needs, for pointers given and aligned as these are. */
 WW_API size_t
 ww_between_attentions_backward_workspace_bytes(const ww_between_attentions_args *args);
 
@@ -107,10 +125,11 @@ ww_between_attentions_backward_workspace_bytes(const ww_between_attentions_args 
  * ww_dense_gradients(), for which this writes `wide.output` and each `grad_output`.
  *
  * Each `grad_input` must be the `grad_output` of the layer before, and `middle_norm.grad_sum` must
- * be `narrow.grad_output`. With `middle_norm.rewrites_output`, `wide.input` need not have been
- * kept. The norms' `grad_output`, which may be left unwritten, may both be `projection.grad_input`.
- * A norm's `grad_input` may be its `input`, and `last_norm.grad_sum` may be
- * `middle_norm.grad_input`. `wide.grad_output` gets the gradient of the activation's argument.
+ * be `narrow.grad_output`. `middle_norm.output` must be `wide.input`. It need not have been kept
+ * with `rewrites_output`, and may be NULL for ww_dense_norm_gradients(). The norms' `grad_output`,
+ * which may be left unwritten, may both be `projection.grad_input`. A norm's `grad_input` may be
+ * its `input`, and `last_norm.grad_sum` may be `middle_norm.grad_input`. `wide.grad_output` gets
+ * the gradient of the activation's argument.
  *
  * One kernel serves GELU at a width of 256 or 384.
  */

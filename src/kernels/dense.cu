@@ -46,7 +46,8 @@ static size_t workspace_for(const ww_dense_args *args)
                                product_bytes(weight_product(args, NULL)));
     steps = larger_size(steps, ww_column_sum_workspace_bytes(&sum));
     if (is_better_as_group(args)) {
-        steps = larger_size(steps, group_workspace_bytes(args, 1, GroupPlan{}));
+        steps =
+            larger_size(steps, group_workspace_bytes(args, 1, cheapest_group_plan(args, 1, false)));
     }
     size_t forward = product_bytes(forward_product(args));
     if (is_bounded(args->activation)) {
@@ -127,7 +128,7 @@ static Backward plan_backward(const ww_dense_args *args, void *grad_sums)
         layer->grad_output = grad_sums;
     }
     if (is_better_as_group(layer) && pointers_suit_group(layer, 1)) {
-        plan.group = cheapest_group_plan(layer, 1);
+        plan.group = cheapest_group_plan(layer, 1, false);
         plan.step_bytes = group_workspace_bytes(layer, 1, plan.group);
     } else if (args->grad_weight) {
         ww_matmul_args product = weight_product(args, layer->grad_output);
@@ -175,7 +176,7 @@ static ww_status go_back(Call call, const ww_dense_args *args)
     }
     WW_TRY(plan.is_narrow ? launch_narrow(&plan.after_slope, true, stream)
                           : follow_route(plan.of_input, rest, stream));
-    return plan.group.panels ? launch_group(&plan.after_slope, 1, plan.group, rest, stream)
+    return plan.group.panels ? launch_group(&plan.after_slope, NULL, 1, plan.group, rest, stream)
                              : follow_route(plan.of_weight, rest, stream);
 }
 
@@ -213,8 +214,11 @@ size_t ww_dense_gradients_workspace_bytes(const ww_dense_args *layers, int count
     size_t bytes = 0;
     for (int i = 0; i < count; i++) {
         int length = group_length(&layers[i], count - i);
-        size_t grouped = length ? group_workspace_bytes(&layers[i], length, GroupPlan{}) : 0;
-        bytes = larger_size(bytes, larger_size(grouped, workspace_for(&layers[i])));
+        if (length > 0) {
+            GroupPlan plan = cheapest_group_plan(&layers[i], length, false);
+            bytes = larger_size(bytes, group_workspace_bytes(&layers[i], length, plan));
+        }
+        bytes = larger_size(bytes, workspace_for(&layers[i]));
     }
     return bytes;
 }
@@ -228,11 +232,11 @@ static ww_status take_layers(Call call, const ww_dense_args *layers, int count, 
         ww_dense_args layer = without_grad_input(layers[0]);
         return go_back(call, &layer);
     }
-    GroupPlan plan = cheapest_group_plan(layers, *taken);
+    GroupPlan plan = cheapest_group_plan(layers, *taken, false);
     WW_TRY(ww_check_workspace(call.operation, call.workspace, call.workspace_bytes,
                               group_workspace_bytes(layers, *taken, plan)));
     return call.only_checks ? WW_SUCCESS
-                            : launch_group(layers, *taken, plan, call.workspace, call.stream);
+                            : launch_group(layers, NULL, *taken, plan, call.workspace, call.stream);
 }
 
 static ww_status take_all_layers(Call call, const ww_dense_args *layers, int count)

@@ -1,4 +1,5 @@
 /* Chooses the tiles for a group of layers, and how to split those that would not fill the card. */
+#include "kernels/dense_group_adder.cuh"
 #include "kernels/dense_group_kernels.cuh"
 #include "kernels/launch.cuh"
 #include "kernels/tensor_map.h"
@@ -8,18 +9,28 @@
 static const char OPERATION[] = "ww_dense_gradients";
 
 typedef struct Tiling {
-    void (*f16_kernel)(Group), (*bf16_kernel)(Group);
+    void (*f16_kernel)(Group), (*bf16_kernel)(Group), (*norm_kernel)(Group);
     size_t shared_bytes;
     double slab_microseconds, other_microseconds; /* roughly, on an H100 */
 } Tiling;
 
+/* Four warpgroups of sums leave no registers for a norm. */
+enum { MAX_PANELS = 4, MAX_NORM_PANELS = 3, LEAST_CUT_SLABS = 4 };
+
 template <int PANELS> static constexpr Tiling tiling_of(double slab, double other)
 {
-    return {group_gradients<FORMAT_F16, PANELS>, group_gradients<FORMAT_BF16, PANELS>,
-            sizeof(Ring<PANELS>), slab, other};
+    Tiling tiling = {group_gradients<FORMAT_F16, PANELS, false>,
+                     group_gradients<FORMAT_BF16, PANELS, false>,
+                     NULL,
+                     sizeof(Ring<PANELS>),
+                     slab,
+                     other};
+    if constexpr (PANELS <= MAX_NORM_PANELS) {
+        tiling.norm_kernel = group_gradients<FORMAT_BF16, PANELS, true>;
+    }
+    return tiling;
 }
 
-enum { MAX_PANELS = 4, LEAST_CUT_SLABS = 4 };
 static constexpr Tiling tilings[MAX_PANELS] = {tiling_of<1>(0.2, 1.5), tiling_of<2>(0.43, 3),
                                                tiling_of<3>(0.77, 5), tiling_of<4>(0.72, 5)};
 
@@ -127,7 +138,7 @@ static int count_slabs(const ww_dense_args *layers)
 
 /* All that a plan depends on. */
 typedef struct GroupSizes {
-    int multiprocessors, slabs;
+    int multiprocessors, slabs, most_panels;
     int tiles[MAX_PANELS];
 } GroupSizes;
 
@@ -137,7 +148,7 @@ static GroupPlan search_plans(const GroupSizes *sizes)
     int slabs = sizes->slabs;
     GroupPlan best = {1, slabs};
     double best_time = INFINITY;
-    for (int panels = 1; panels <= MAX_PANELS; panels++) {
+    for (int panels = 1; panels <= sizes->most_panels; panels++) {
         int tiles = sizes->tiles[panels - 1];
         int rest = tiles % multiprocessors;
         /* At most two waves of parts, which bounds the workspace. */
@@ -157,7 +168,7 @@ static GroupPlan search_plans(const GroupSizes *sizes)
 
 /* With many rows a search takes longer than several launches, and every query of a workspace needs
  * one. A model has few shapes, so each thread keeps its latest plans. */
-GroupPlan cheapest_group_plan(const ww_dense_args *layers, int count)
+GroupPlan cheapest_group_plan(const ww_dense_args *layers, int count, bool has_norms)
 {
     enum { KEPT_PLANS = 32 };
     static thread_local struct {
@@ -166,7 +177,8 @@ GroupPlan cheapest_group_plan(const ww_dense_args *layers, int count)
     } kept[KEPT_PLANS];
     static thread_local unsigned searches;
 
-    GroupSizes sizes = {ww_current_device().multiprocessors, count_slabs(layers)};
+    GroupSizes sizes = {ww_current_device().multiprocessors, count_slabs(layers),
+                        has_norms ? MAX_NORM_PANELS : MAX_PANELS};
     for (int panels = 1; panels <= MAX_PANELS; panels++) {
         sizes.tiles[panels - 1] = count_tiles(layers, count, panels);
     }
@@ -188,7 +200,6 @@ static Division division_for(const ww_dense_args *layers, int count, GroupPlan p
 
 size_t group_workspace_bytes(const ww_dense_args *layers, int count, GroupPlan plan)
 {
-    plan = plan.panels ? plan : cheapest_group_plan(layers, count);
     Division division = division_for(layers, count, plan);
     size_t quads = (size_t)count_pieces(division) * tile_quads_for(plan.panels);
     return quads ? quads * sizeof(float4) + LINE_BYTES : 0; /* with room to align them */
@@ -205,6 +216,7 @@ static ww_status describe_layer(const ww_dense_args *args, int panels, Layer *la
 {
     *layer = {.grad_weight = args->grad_weight,
               .grad_bias = args->grad_bias,
+              .rows = (int)args->rows,
               .outputs = (int)args->outputs,
               .inputs = (int)args->inputs,
               .tiles_down = tiles_over(args->outputs, panels),
@@ -215,10 +227,15 @@ static ww_status describe_layer(const ww_dense_args *args, int panels, Layer *la
     return map_rows(args, args->input, args->inputs, &layer->input);
 }
 
-ww_status launch_group(const ww_dense_args *layers, int count, GroupPlan plan, void *workspace,
-                       ww_stream stream)
+static InputNorm describe_norm(const ww_layer_norm_args *norm)
 {
-    plan = plan.panels ? plan : cheapest_group_plan(layers, count);
+    return {(const float2 *)norm->statistics, (const uint32_t *)norm->weight,
+            (const uint32_t *)norm->bias};
+}
+
+ww_status launch_group(const ww_dense_args *layers, const ww_layer_norm_args *norms, int count,
+                       GroupPlan plan, void *workspace, ww_stream stream)
+{
     Division division = division_for(layers, count, plan);
     Group group = {.division = division,
                    .part_sums = (float4 *)round_up((int64_t)workspace, LINE_BYTES)};
@@ -226,13 +243,14 @@ ww_status launch_group(const ww_dense_args *layers, int count, GroupPlan plan, v
     group.eviction = division.whole_tiles == 0 ? EVICT_FIRST : EVICT_AS_USUAL;
     for (int i = 0; i < count; i++) {
         WW_TRY(describe_layer(&layers[i], plan.panels, &group.layers[i]));
+        group.layers[i].norm = norms ? describe_norm(&norms[i]) : InputNorm{};
     }
     Tiling tiling = tilings[plan.panels - 1];
     unsigned blocks = division.whole_tiles + count_pieces(division);
-    unsigned threads = plan.panels * WARPGROUP_THREADS + WARP_LANES;
+    unsigned threads = threads_for(plan.panels, norms);
+    auto plain_kernel = layers->type == WW_F16 ? tiling.f16_kernel : tiling.bf16_kernel;
     Launch launch = {OPERATION, blocks, threads, tiling.shared_bytes, stream, true};
-    WW_TRY(launch_kernel(launch, layers->type == WW_F16 ? tiling.f16_kernel : tiling.bf16_kernel,
-                         group));
+    WW_TRY(launch_kernel(launch, norms ? tiling.norm_kernel : plain_kernel, group));
     if (division.split_tiles == 0) {
         return WW_SUCCESS;
     }

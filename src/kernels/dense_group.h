@@ -2,6 +2,7 @@
 #pragma once
 
 #include <warpwise/dense.h>
+#include <warpwise/layer_norm.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -9,19 +10,21 @@ extern "C" {
 
 enum { MAX_GROUP_LAYERS = 8 };
 
-/* A plan of zeros leaves the choice to the library. Others are for tests and tuning. */
 typedef struct GroupPlan {
-    int panels;     /* of 64 outputs, in a tile: 1 to 4 */
+    int panels;     /* of 64 outputs, in a tile: 1 to 4, or to 3 with norms */
     int part_slabs; /* of 64 examples, in each part of a tile that is split */
 } GroupPlan;
 
 bool shape_suits_group(const ww_dense_args *layer, const ww_dense_args *first);
 bool pointers_suit_group(const ww_dense_args *layers, int count);
 
-GroupPlan cheapest_group_plan(const ww_dense_args *layers, int count);
+GroupPlan cheapest_group_plan(const ww_dense_args *layers, int count, bool has_norms);
 size_t group_workspace_bytes(const ww_dense_args *layers, int count, GroupPlan plan);
-ww_status launch_group(const ww_dense_args *layers, int count, GroupPlan plan, void *workspace,
-                       ww_stream stream);
+
+/* `norms` is optional, and only for bf16. Where one has `statistics`, its layer's `input` is the
+ * norm's input. */
+ww_status launch_group(const ww_dense_args *layers, const ww_layer_norm_args *norms, int count,
+                       GroupPlan plan, void *workspace, ww_stream stream);
 
 #ifdef __cplusplus
 }

@@ -9,9 +9,28 @@
 extern "C" {
 #endif
 
-/* For an output that passes through the workspace, in whole cache lines. */
-ww_status check_output_size(const char *operation, const ww_dense_args *dense);
-size_t output_bytes(const ww_dense_args *dense);
+/* For a matrix that passes through the workspace, in whole cache lines. */
+ww_status check_matrix_size(const char *operation, const char *name, int64_t rows, int64_t columns);
+size_t matrix_bytes(ww_type type, int64_t rows, int64_t columns);
+
+static inline ww_status check_output_size(const char *operation, const ww_dense_args *dense)
+{
+    return check_matrix_size(operation, "outputs", dense->rows, dense->outputs);
+}
+
+static inline size_t output_bytes(const ww_dense_args *dense)
+{
+    return matrix_bytes(dense->type, dense->rows, dense->outputs);
+}
+
+/* A norm's forward pass for a second time: the first has added any residual already. */
+static inline ww_layer_norm_args as_repeated(ww_layer_norm_args norm)
+{
+    norm.input = norm.sum ? norm.sum : norm.input;
+    norm.residual = norm.sum = NULL;
+    norm.statistics = NULL;
+    return norm;
+}
 
 /* The blocks that share a row of that width, or zero if there is no kernel for it. */
 int norm_cluster_blocks(int64_t width);

@@ -116,10 +116,10 @@ __device__ void sum_and_rewrite(const BackWarp<CHUNKS> &own, const BackNorm &nor
             of_columns[c - 1] = of_columns[c];
         }
         of_columns[CHUNKS - 1] = gradient.sum_chunk(chunk, words);
-        gradient.notes.normalise(chunk, words);
-        wait_for_sent_chunks<LAP_CHUNKS - 1>();
-        store_words(own.box(chunk), words);
         if (norm.rewrites_output) {
+            gradient.notes.normalise(chunk, words);
+            wait_for_sent_chunks<LAP_CHUNKS - 1>();
+            store_words(own.box(chunk), words);
             send_chunk_to(&norm.output, own.first_row(), chunk * CHUNK_COLUMNS, own.box(chunk),
                           norm.output_eviction);
         }

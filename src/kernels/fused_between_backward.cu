@@ -63,6 +63,13 @@ static bool kernel_takes_next(const ww_between_attentions_args *args)
     return has_next(args) && suits_norm_gradients(&last) && takes_kernel(args);
 }
 
+/* The plain calls need the wide layer's input. If there is no buffer for it, the workspace starts
+ * with one. */
+static size_t lent_bytes(const ww_between_attentions_args *args)
+{
+    return args->wide.input ? 0 : output_bytes(&args->projection);
+}
+
 size_t ww_between_attentions_backward_workspace_bytes(const ww_between_attentions_args *args)
 {
     if (check_chain(__func__, args) != WW_SUCCESS) {
@@ -81,27 +88,25 @@ size_t ww_between_attentions_backward_workspace_bytes(const ww_between_attention
     }
     bytes = ww_max(bytes, ww_dense_pair_workspace_bytes(&pair));
     bytes = ww_max(bytes, ww_dense_norm_workspace_bytes(&middle));
-    return (size_t)ww_max(bytes, ww_dense_workspace_bytes(&args->projection));
+    return lent_bytes(args) + (size_t)ww_max(bytes, ww_dense_workspace_bytes(&args->projection));
 }
 
-/* The forward pass has added any residual already. */
-static ww_status rewrite_output(ww_layer_norm_args norm, ww_stream stream)
+static ww_status call_from_narrow(ww_between_attentions_args args, char *workspace, size_t bytes,
+                                  ww_stream stream)
 {
-    norm.input = norm.sum ? norm.sum : norm.input;
-    norm.residual = norm.sum = NULL;
-    norm.statistics = NULL;
-    return ww_layer_norm_forward(&norm, NULL, 0, stream);
-}
-
-static ww_status call_from_narrow(const ww_between_attentions_args *args, void *workspace,
-                                  size_t bytes, ww_stream stream)
-{
-    if (args->middle_norm.rewrites_output) {
-        WW_TRY(rewrite_output(args->middle_norm, stream));
+    if (size_t lent = lent_bytes(&args)) {
+        args.wide.input = args.middle_norm.output = workspace;
+        args.middle_norm.rewrites_output = true;
+        workspace += lent;
+        bytes -= lent;
     }
-    ww_dense_pair_args pair = middle_pair(args);
-    ww_dense_norm_args middle = wide_and_norm(args);
-    ww_dense_args projection = input_gradient_alone(args->projection);
+    if (args.middle_norm.rewrites_output) {
+        ww_layer_norm_args norm = as_repeated(args.middle_norm);
+        WW_TRY(ww_layer_norm_forward(&norm, NULL, 0, stream));
+    }
+    ww_dense_pair_args pair = middle_pair(&args);
+    ww_dense_norm_args middle = wide_and_norm(&args);
+    ww_dense_args projection = input_gradient_alone(args.projection);
     WW_TRY(ww_dense_pair_backward(&pair, workspace, bytes, stream));
     WW_TRY(ww_dense_norm_backward(&middle, workspace, bytes, stream));
     return ww_dense_backward(&projection, workspace, bytes, stream);
@@ -121,7 +126,7 @@ ww_status ww_between_attentions_backward(const ww_between_attentions_args *args,
     WW_TRY(has_next(args) ? ww_dense_norm_backward(&last, workspace, workspace_bytes, stream)
                           : ww_layer_norm_backward(&last.norm, workspace, workspace_bytes, stream));
     if (!takes_kernel(args)) {
-        return call_from_narrow(args, workspace, workspace_bytes, stream);
+        return call_from_narrow(*args, (char *)workspace, workspace_bytes, stream);
     }
     ww_between_attentions_args rest = *args;
     rest.next = {};

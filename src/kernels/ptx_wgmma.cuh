@@ -152,8 +152,10 @@ __device__ void wgmma_from_registers(float (&sums)[COUNT], const unsigned a[4], 
     static_assert(FORMAT != FORMAT_TF32, "the elements have 16 bits");
     if constexpr (COUNT == 32) {
         WGMMA_FROM_REGISTERS_IN_FORMAT(64, 32, "%32, %33, %34, %35", "%36", "%37", "%38")
+    } else if constexpr (COUNT == 36) {
+        WGMMA_FROM_REGISTERS_IN_FORMAT(72, 36, "%36, %37, %38, %39", "%40", "%41", "%42")
     } else {
-        static_assert(COUNT == 64, "the columns are 64 or 128");
+        static_assert(COUNT == 64, "no list of registers has this length");
         WGMMA_FROM_REGISTERS_IN_FORMAT(128, 64, "%64, %65, %66, %67", "%68", "%69", "%70")
     }
 }

@@ -25,6 +25,8 @@ typedef struct LayerKind {
      * the one before in the backward pass. There it also sets `output`, if that was not kept. */
     void (*forward_with)(Pass *pass, Layer *layer, const ww_dense_args *product);
     void (*backward_with)(Pass *pass, Layer *layer, const ww_dense_args *product);
+    /* Optional, for a layer that `is_implied`: the parameters' gradients of all that wait. */
+    void (*find_gradients)(Pass *pass, const ww_dense_args *waiting, int count);
     /* Optional, for a head in training: both its passes, and between them the loss. */
     void (*train_with)(Pass *pass, Layer *layer, const ww_cross_entropy_args *loss);
     /* Optional, for such a head: comes before the first layer, and may set `turned_weight`. */
@@ -46,6 +48,7 @@ typedef struct LayerState {
     Slot gradient;           /* of the loss, with respect to `output` */
     bool stayed_on_chip;     /* its forward pass has run within an earlier layer's: no `output` */
     bool is_done;            /* its backward pass has run, together with the next layer's */
+    bool is_implied;         /* the next layer's gradient is found from its input: no `output` */
     bool gradient_has_slope; /* the next layer has taken it back through `activation` already */
     /* A head's weight as inputs x outputs. With that it is a dense layer like any other. */
     Slot turned;

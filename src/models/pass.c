@@ -28,7 +28,7 @@ const void *output_of(Pass *pass, Layer *layer)
     if (!layer->kind->forward) {
         return pass->features;
     }
-    if (layer->now.output) {
+    if (layer->now.output || layer->now.is_implied) {
         return use(pass, layer->now.output);
     }
     layer->kind->recompute(pass, layer);

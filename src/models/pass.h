@@ -109,7 +109,8 @@ static inline void *use(Pass *pass, Slot slot)
     return arena_use(&pass->arena, slot, pass->side.is_current);
 }
 
-/* The address of a layer's output, which is worked out again if it was not kept. */
+/* The address of a layer's output, which is worked out again if it was not kept. It is NULL if the
+ * layer `is_implied`. */
 const void *output_of(Pass *pass, Layer *layer);
 
 /* Gives the layer a slot for its gradient, and returns the address. */

@@ -95,7 +95,7 @@ typedef struct Between {
     Shape shape;
     int64_t attention, next;
     bool has_no_sum; /* as after the last block */
-    enum { MIDDLE_IS_REWRITTEN, MIDDLE_WAS_KEPT, MIDDLE_ADDED_IN_PLACE } middle;
+    enum { MIDDLE_IS_REWRITTEN, MIDDLE_WAS_KEPT, MIDDLE_ADDED_IN_PLACE, MIDDLE_IS_NULL } middle;
 } Between;
 
 /* Its weight has a zero, and its statistics are true, since a call may work them out again. */
@@ -149,6 +149,10 @@ static inline void go_back_in_one_call(ww_between_attentions_args args, Between 
     } else if (between.middle == MIDDLE_ADDED_IN_PLACE) {
         args.middle_norm.sum = (void *)args.middle_norm.input;
         args.middle_norm.residual = args.last_norm.input;
+    } else if (between.middle == MIDDLE_IS_NULL) {
+        assert_runs(ww_layer_norm_forward(&args.middle_norm, NULL, 0, NULL)); /* to compare */
+        args.wide.input = args.middle_norm.output = NULL;
+        args.middle_norm.rewrites_output = false;
     }
     if (!between.shape.is_direct) {
         size_t bytes = ww_between_attentions_backward_workspace_bytes(&args);

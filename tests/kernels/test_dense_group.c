@@ -8,7 +8,7 @@ static void check_plan(Group *group, GroupPlan plan)
 {
     size_t bytes = group_workspace_bytes(group->args, group->count, plan);
     Array workspace = workspace_of(bytes, 1);
-    assert_int_equal(launch_group(group->args, group->count, plan, workspace.device, NULL),
+    assert_int_equal(launch_group(group->args, NULL, group->count, plan, workspace.device, NULL),
                      WW_SUCCESS);
     check_group(group, &workspace);
 }
@@ -44,7 +44,7 @@ static void cuts_the_last_round_of_parts(void **state)
 static GroupPlan plan_of_shape(int number)
 {
     ww_dense_args shape = {WW_BF16, 2000 + 3000 * (number % 7), 64 + 200 * (number / 7), 384};
-    return cheapest_group_plan(&shape, 1);
+    return cheapest_group_plan(&shape, 1, false);
 }
 
 /* There are more shapes than a thread keeps plans, so the way back finds some kept and some not. */

@@ -3,6 +3,7 @@
  * Library: fused cross_entropy dense layer_norm activation column_sum matmul
  */
 #include "fused_chains.h"
+#include "fused_groups.h"
 #include "fused_layers.h"
 
 static void any_shape_works_through_the_plain_calls(void **state)
@@ -29,6 +30,32 @@ static void any_shape_goes_back_between_attentions(void **state)
     }
     check_between_backward((Between){{WW_F32, 5, 12, 7}, 3, 9, .middle = MIDDLE_WAS_KEPT});
     check_between_backward((Between){{WW_F32, 5, 12, 7}, 3, 9, .middle = MIDDLE_ADDED_IN_PLACE});
+    check_between_backward((Between){{WW_F32, 5, 12, 7}, 3, 9, .middle = MIDDLE_IS_NULL});
+}
+
+static void any_group_does_without_its_norms_outputs(void **state)
+{
+    (void)state;
+    for (int trial = 0; trial < 9; trial++) {
+        int64_t unit = trial < 3 ? 1 : 8;
+        Shape shape = {trial < 6 ? (ww_type)(trial % 3) : WW_BF16,
+                       trial ? random_between(1, 150) : 0, unit * random_between(2, 12),
+                       unit * random_between(1, 12)};
+        check_norm_group(shape, (GroupPlan){0});
+    }
+}
+
+static void names_a_bad_argument_of_a_group(void **state)
+{
+    (void)state;
+    ww_dense_norm_args layer = {{WW_BF16, 4, 8, 16}, {WW_BF16, 4, 16}};
+    assert_refused(ww_dense_norm_gradients(NULL, 1, NULL, 0, NULL), "layers");
+    assert_refused(ww_dense_norm_gradients(&layer, 9, NULL, 0, NULL), "count");
+    assert_refused(ww_dense_norm_gradients(&layer, 1, NULL, 0, NULL), "same type");
+    layer.norm.columns = 8;
+    assert_refused(ww_dense_norm_gradients(&layer, 1, NULL, 0, NULL), "workspace");
+    assert_refused(ww_dense_norm_gradients(&layer, 1, workspace, WORKSPACE_BYTES, NULL), "input");
+    assert_runs(ww_dense_norm_gradients(NULL, 0, NULL, 0, NULL));
 }
 
 static void names_a_bad_argument(void **state)
@@ -68,6 +95,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_shape_works_through_the_plain_calls),
         cmocka_unit_test(any_shape_goes_back_between_attentions),
+        cmocka_unit_test(any_group_does_without_its_norms_outputs),
+        cmocka_unit_test(names_a_bad_argument_of_a_group),
         cmocka_unit_test(names_a_bad_argument),
     };
     return cmocka_run_group_tests(tests, make_workspace, free_workspace);

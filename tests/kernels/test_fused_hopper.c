@@ -4,6 +4,7 @@
  */
 #include "../skip.h"
 #include "fused_chains.h"
+#include "fused_groups.h"
 #include "fused_layers.h"
 #include "kernels/matmul_abilities.h"
 
@@ -43,6 +44,20 @@ static void the_chain_goes_back(void **state)
     check_between_backward((Between){{WW_BF16, 20, 384, 136, true}, 256, 0});
     check_between_backward((Between){{WW_BF16, 150, 256, 264, true}, 136, 392});
     check_between_backward((Between){{WW_BF16, 9, 256, 8, true}, 8, 8, .middle = MIDDLE_WAS_KEPT});
+    check_between_backward((Between){{WW_BF16, 9, 384, 8, true}, 8, 8, .middle = MIDDLE_IS_NULL});
+}
+
+/* 330 rows take the ring round more than once, and end within a slab. */
+static void a_group_with_norms_takes_every_plan(void **state)
+{
+    (void)state;
+    const GroupPlan plans[] = {{1, 6}, {2, 6}, {3, 6}, {1, 1}, {2, 4}, {3, 2}};
+    for (size_t i = 0; i < sizeof plans / sizeof plans[0]; i++) {
+        check_norm_group((Shape){WW_BF16, 330, 200, 200}, plans[i]);
+    }
+    check_norm_group((Shape){WW_BF16, 70, 24, 40}, (GroupPlan){0});
+    assert_true(ww_dense_norm_gradients_is_fused(&(ww_dense_args){WW_BF16, 330, 200, 200}));
+    assert_false(ww_dense_norm_gradients_is_fused(&(ww_dense_args){WW_F16, 330, 200, 200}));
 }
 
 int main(void)
@@ -54,6 +69,7 @@ int main(void)
         cmocka_unit_test(two_layers_take_every_width),
         cmocka_unit_test(the_chain_goes_forward),
         cmocka_unit_test(the_chain_goes_back),
+        cmocka_unit_test(a_group_with_norms_takes_every_plan),
     };
     return cmocka_run_group_tests(tests, make_workspace, free_workspace);
 }

@@ -5,10 +5,11 @@
 
 #include <warpwise/fused.h>
 
-/* Nothing reads a norm's input afterwards, so its gradient takes its place. */
-static ww_layer_norm_args norm_in_place(Pass *pass, Layer *layer, void *grad_output)
+/* Unless the next layer's gradient will read the norm's input, its gradient takes its place. */
+static ww_layer_norm_args norm_arguments(Pass *pass, Layer *layer, void *grad_output)
 {
-    ww_layer_norm_args args = norm_gradient_arguments(pass, layer, layer->input->now.output);
+    Slot grad_input = layer->now.is_implied ? new_like(pass, layer) : layer->input->now.output;
+    ww_layer_norm_args args = norm_gradient_arguments(pass, layer, grad_input);
     args.grad_output = grad_output;
     layer->now.is_done = true;
     return args;
@@ -33,16 +34,20 @@ void between_attentions_backward(Pass *pass, Layer *last_norm, const ww_dense_ar
 
     ww_between_attentions_args args = {0};
     void *arriving = next ? grad_attention : use(pass, last_norm->now.gradient);
-    args.last_norm = norm_in_place(pass, last_norm, arriving);
+    if (next) {
+        imply_norm_output(pass, last_norm);
+    }
+    args.last_norm = norm_arguments(pass, last_norm, arriving);
     if (next) {
         args.next = *next;
         args.next.grad_input = arriving;
-        rewrite_norm_output(pass, last_norm, &args.last_norm);
+        settle_norm_output(pass, last_norm, &args.last_norm);
     }
     args.narrow = product_of(pass, narrow, new_gradient(pass, wide));
     projection->now.gradient = narrow->now.gradient; /* along the residual */
-    args.middle_norm = norm_in_place(pass, middle_norm, grad_attention);
-    rewrite_norm_output(pass, middle_norm, &args.middle_norm);
+    imply_norm_output(pass, middle_norm);
+    args.middle_norm = norm_arguments(pass, middle_norm, grad_attention);
+    settle_norm_output(pass, middle_norm, &args.middle_norm);
     args.wide = dense_forward_product(pass, wide);
     args.wide.grad_output = args.narrow.grad_input;
     args.wide.grad_input = grad_attention;

@@ -116,10 +116,17 @@ static void find_waiting_gradients(Pass *pass)
 {
     ww_dense_args group[MOST_WAITING] = {0};
     int count = pass->waiting_count;
+    const Layer *implied = NULL;
     for (int i = 0; i < count; i++) {
-        group[i] = parameter_gradients_of(pass, pass->waiting[i]);
+        Layer *layer = pass->waiting[i];
+        group[i] = parameter_gradients_of(pass, layer);
+        implied = layer->input->now.is_implied ? layer->input : implied;
     }
     pass->waiting_count = 0;
+    if (implied) {
+        implied->kind->find_gradients(pass, group, count);
+        return;
+    }
     if (count == 1) {
         RUN_WITH(pass, ww_dense_backward, ww_dense_workspace_bytes, &group[0]);
         return;

@@ -74,13 +74,37 @@ ww_layer_norm_args norm_gradient_arguments(Pass *pass, Layer *layer, Slot grad_i
     return args;
 }
 
-void rewrite_norm_output(Pass *pass, Layer *layer, ww_layer_norm_args *args)
+void settle_norm_output(Pass *pass, Layer *layer, ww_layer_norm_args *args)
 {
-    if (!layer->now.output) {
+    if (!layer->now.output && !layer->now.is_implied) {
         layer->now.output = new_like(pass, layer);
         args->rewrites_output = true;
     }
     args->output = use(pass, layer->now.output);
+}
+
+void imply_norm_output(const Pass *pass, Layer *layer)
+{
+    ww_dense_args next = dense_sizes(pass, layer + 1);
+    layer->now.is_implied = !layer->now.output && ww_dense_norm_gradients_is_fused(&next);
+}
+
+static void find_gradients(Pass *pass, const ww_dense_args *waiting, int count)
+{
+    ww_dense_norm_args group[MOST_WAITING] = {0};
+    for (int i = 0; i < count; i++) {
+        const Layer *norm = pass->waiting[i]->input;
+        group[i].dense = waiting[i];
+        if (norm->now.is_implied) {
+            group[i].norm = inputs_of(pass, norm);
+            group[i].norm.statistics = use(pass, norm->now.saved);
+        }
+    }
+    size_t bytes = ww_dense_norm_gradients_workspace_bytes(group, count);
+    void *workspace = use(pass, new_slot(pass, bytes));
+    if (is_launching(pass)) {
+        pass->status = ww_dense_norm_gradients(group, count, workspace, bytes, pass->stream);
+    }
 }
 
 static ww_layer_norm_args backward_arguments(Pass *pass, Layer *layer)
@@ -108,13 +132,15 @@ static void backward_with(Pass *pass, Layer *layer, const ww_dense_args *product
         return;
     }
     ww_dense_norm_args args = {*product, backward_arguments(pass, layer)};
-    rewrite_norm_output(pass, layer, &args.norm);
+    imply_norm_output(pass, layer);
+    settle_norm_output(pass, layer, &args.norm);
     RUN_WITH(pass, ww_dense_norm_backward, ww_dense_norm_workspace_bytes, &args);
     layer->now.is_done = true;
 }
 
 static const LayerKind alone = {forward, backward, recompute};
-static const LayerKind fused = {forward, backward, recompute, forward_with, backward_with};
+static const LayerKind fused = {forward,      backward,      recompute,
+                                forward_with, backward_with, find_gradients};
 
 Layer *add_layer_norm(Network *network, const char *name, Layer *input)
 {

@@ -15,8 +15,11 @@ float *new_statistics(Pass *pass, Layer *layer);
 /* All but `grad_output`. The input's gradient goes to that slot. */
 ww_layer_norm_args norm_gradient_arguments(Pass *pass, Layer *layer, Slot grad_input);
 
-/* Gives `args` the layer's output, to be written again if it was not kept. */
-void rewrite_norm_output(Pass *pass, Layer *layer, ww_layer_norm_args *args);
+/* Does without an output that was not kept, if the next layer's gradient can. */
+void imply_norm_output(const Pass *pass, Layer *layer);
+
+/* Gives `args` the layer's output, to be written again if it is needed and was not kept. */
+void settle_norm_output(Pass *pass, Layer *layer, ww_layer_norm_args *args);
 
 /* ---- between_backward.c ---- */
 

@@ -1,0 +1,131 @@
+/* Dense layers' gradients when their inputs, the outputs of layer norms, were not kept. Chooses
+ * between dense_group_norm.cuh and working those outputs out again. */
+#include "kernels/dense_group.h"
+#include "kernels/fused.h"
+
+/* Each layer's `input` is its norm's, where it has one. */
+typedef struct NormedLayers {
+    ww_dense_args dense[MAX_GROUP_LAYERS];
+    ww_layer_norm_args norms[MAX_GROUP_LAYERS];
+} NormedLayers;
+
+static bool has_norm(const ww_layer_norm_args *norm)
+{
+    return norm->columns != 0;
+}
+
+static ww_status take_apart(const char *operation, const ww_dense_norm_args *layers, int count,
+                            NormedLayers *apart)
+{
+    if (count < 0 || count > MAX_GROUP_LAYERS) {
+        return ww_refuse(operation, "count is %d, and must be from 0 to %d", count,
+                         MAX_GROUP_LAYERS);
+    }
+    WW_TRY(ww_check_pointer(operation, "layers", layers, 1, count == 0));
+    *apart = {};
+    for (int i = 0; i < count; i++) {
+        ww_dense_args *dense = &apart->dense[i];
+        const ww_layer_norm_args *norm = &layers[i].norm;
+        *dense = layers[i].dense;
+        if (!has_norm(norm)) {
+            continue;
+        }
+        if (norm->type != dense->type || norm->rows != dense->rows ||
+            norm->columns != dense->inputs) {
+            return ww_refuse(operation,
+                             "layer %d and its norm must have the same type, rows and "
+                             "width",
+                             i);
+        }
+        WW_TRY(ww_check_type(operation, norm->type));
+        WW_TRY(check_matrix_size(operation, "inputs", norm->rows, norm->columns));
+        apart->norms[i] = as_repeated(*norm);
+        apart->norms[i].statistics = norm->statistics;
+        dense->input = apart->norms[i].input;
+    }
+    return WW_SUCCESS;
+}
+
+static bool suits_kernel(const ww_dense_args *dense, const ww_dense_args *first)
+{
+    bool needs_slope = dense->activation && !dense->grad_output_has_slope;
+    return dense->type == WW_BF16 && dense->rows > 0 && dense->inputs > 0 && dense->outputs > 0 &&
+           !needs_slope && shape_suits_group(dense, first);
+}
+
+bool ww_dense_norm_gradients_is_fused(const ww_dense_args *layer)
+{
+    return layer && suits_kernel(layer, layer);
+}
+
+static bool has_plain_buffers(const ww_dense_args *dense, const ww_layer_norm_args *norm)
+{
+    bool norm_suits = norm->statistics && ww_is_aligned(norm->statistics, 2 * sizeof(float)) &&
+                      are_vectors(norm->weight, norm->bias);
+    return are_vectors(dense->input, dense->grad_output) && dense->grad_weight &&
+           ww_is_aligned(dense->grad_weight, sizeof(float)) &&
+           ww_is_aligned(dense->grad_bias, sizeof(float)) && (norm_suits || !has_norm(norm));
+}
+
+static bool takes_kernel(const NormedLayers *layers, int count)
+{
+    for (int i = 0; i < count; i++) {
+        if (!suits_kernel(&layers->dense[i], &layers->dense[0]) ||
+            !has_plain_buffers(&layers->dense[i], &layers->norms[i])) {
+            return false;
+        }
+    }
+    return count > 0;
+}
+
+static size_t norm_bytes(const ww_layer_norm_args *norm)
+{
+    return matrix_bytes(norm->type, norm->rows, norm->columns);
+}
+
+size_t ww_dense_norm_gradients_workspace_bytes(const ww_dense_norm_args *layers, int count)
+{
+    NormedLayers apart;
+    if (take_apart(__func__, layers, count, &apart) != WW_SUCCESS) {
+        return 0;
+    }
+    if (takes_kernel(&apart, count)) {
+        return group_workspace_bytes(apart.dense, count,
+                                     cheapest_group_plan(apart.dense, count, true));
+    }
+    size_t bytes = ww_dense_gradients_workspace_bytes(apart.dense, count);
+    for (int i = 0; i < count; i++) {
+        bytes += norm_bytes(&apart.norms[i]);
+    }
+    return bytes;
+}
+
+/* The norms' outputs pass through the start of the workspace. */
+static ww_status make_plain_calls(NormedLayers *layers, int count, char *workspace, size_t bytes,
+                                  ww_stream stream)
+{
+    for (int i = 0; i < count; i++) {
+        ww_layer_norm_args norm = as_repeated(layers->norms[i]);
+        if (norm_bytes(&norm) > 0) {
+            layers->dense[i].input = norm.output = workspace;
+            WW_TRY(ww_layer_norm_forward(&norm, NULL, 0, stream));
+            workspace += norm_bytes(&norm);
+            bytes -= norm_bytes(&norm);
+        }
+    }
+    return ww_dense_gradients(layers->dense, count, workspace, bytes, stream);
+}
+
+ww_status ww_dense_norm_gradients(const ww_dense_norm_args *layers, int count, void *workspace,
+                                  size_t workspace_bytes, ww_stream stream)
+{
+    NormedLayers apart;
+    WW_TRY(take_apart(__func__, layers, count, &apart));
+    WW_TRY(ww_check_workspace(__func__, workspace, workspace_bytes,
+                              ww_dense_norm_gradients_workspace_bytes(layers, count)));
+    if (takes_kernel(&apart, count)) {
+        GroupPlan plan = cheapest_group_plan(apart.dense, count, true);
+        return launch_group(apart.dense, apart.norms, count, plan, workspace, stream);
+    }
+    return make_plain_calls(&apart, count, (char *)workspace, workspace_bytes, stream);
+}
