@@ -238,7 +238,7 @@ ww_status launch_group(const ww_dense_args *layers, const ww_layer_norm_args *no
 {
     Division division = division_for(layers, count, plan);
     Group group = {.division = division,
-                   .part_sums = (float4 *)round_up((int64_t)workspace, LINE_BYTES)};
+                   .part_sums = (void *)round_up((int64_t)workspace, LINE_BYTES)};
     /* With a single wave, all that read a row do so at once. */
     group.eviction = division.whole_tiles == 0 ? EVICT_FIRST : EVICT_AS_USUAL;
     for (int i = 0; i < count; i++) {
@@ -256,6 +256,7 @@ ww_status launch_group(const ww_dense_args *layers, const ww_layer_norm_args *no
     }
     dim3 grid((unsigned)ww_ceil_div(quads_for(plan.panels), ADDED_QUADS), plan.panels,
               division.split_tiles);
-    return launch_kernel({OPERATION, grid, WARPGROUP_THREADS, 0, stream, true}, add_group_parts,
-                         group, plan.panels);
+    auto adder = norms ? add_group_parts<PartQuad<true>> : add_group_parts<PartQuad<false>>;
+    return launch_kernel({OPERATION, grid, WARPGROUP_THREADS, 0, stream, true}, adder, group,
+                         plan.panels);
 }

@@ -16,7 +16,7 @@ __host__ __device__ constexpr unsigned threads_for(int panels, bool has_norms)
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
-template <int PANELS, int COUNT>
+template <int PANELS, typename Quad, int COUNT>
 __device__ void store_tile(const Group &group, Tile tile, int piece, const float (&sums)[COUNT])
 {
     int thread = (int)threadIdx.x;
@@ -24,8 +24,7 @@ __device__ void store_tile(const Group &group, Tile tile, int piece, const float
     if (piece >= 0) {
 #pragma unroll
         for (int quad = 0; quad < quads_for(PANELS); quad++) {
-            const float *own = &sums[4 * quad];
-            *quad_of_piece(group, PANELS, piece, quad, thread) = {own[0], own[1], own[2], own[3]};
+            *quad_of_piece<Quad>(group, PANELS, piece, quad, thread) = Quad::of(&sums[4 * quad]);
         }
         return;
     }
@@ -82,7 +81,7 @@ __global__ void __launch_bounds__(threads_for(PANELS, HAS_NORMS), 1)
         } else {
             multiply_slabs<FORMAT>(ring, warp / WARPGROUP_WARPS, stint.slabs, sums);
         }
-        store_tile<PANELS>(group, tile, piece, sums);
+        store_tile<PANELS, PartQuad<HAS_NORMS>>(group, tile, piece, sums);
     }
 #endif
 }

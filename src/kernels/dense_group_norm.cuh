@@ -54,16 +54,20 @@ template <int PANELS> __device__ void note_parameters(Ring<PANELS> *ring, Tile t
     }
 }
 
-/* Each load is a slab ahead of its use. Past the last row dZ is zero, so any finite note will do.
- */
+/* A trip to HBM takes longer than a slab, so L2 is asked well ahead. Past the last row dZ is zero,
+ * and any finite note will do. */
 template <int PANELS>
 __device__ void note_slabs(Ring<PANELS> *ring, Tile tile, Stint stint, int example)
 {
+    const int slabs_ahead = 2 * STAGES;
     auto statistics_of = [&](int slab) {
         int row = (stint.first_slab + slab) * PANEL_ROWS + example;
-        return tile.layer->norm.statistics[min(row, tile.layer->rows - 1)];
+        return &tile.layer->norm.statistics[min(row, tile.layer->rows - 1)];
     };
-    float2 statistics = statistics_of(0);
+    float2 statistics = *statistics_of(0);
+    for (int slab = 1; slab < slabs_ahead; slab++) {
+        prefetch_to_l2(statistics_of(slab));
+    }
     note_parameters(ring, tile, example);
 #pragma unroll 1
     for (int slab = 0; slab < stint.slabs; slab++) {
@@ -72,7 +76,8 @@ __device__ void note_slabs(Ring<PANELS> *ring, Tile tile, Stint stint, int examp
         note_example(ring, (int)turn.stage, example, statistics);
         fence_for_async_readers();
         arrive_for_warp(&ring->barriers.filled[turn.stage]);
-        statistics = statistics_of(slab + 1);
+        statistics = *statistics_of(slab + 1);
+        prefetch_to_l2(statistics_of(slab + slabs_ahead));
     }
 }
 
@@ -114,12 +119,12 @@ __device__ void start_step(float (&sums)[COUNT], const PatchWords words, const P
 
 /* One half of a slab is scaled while the other is multiplied. */
 template <int PANELS, int COUNT>
-__device__ void multiply_scaled_slabs(Ring<PANELS> *ring, int warpgroup, int slabs,
+__device__ void multiply_scaled_slabs(Ring<PANELS> *ring, int warpgroup, unsigned slabs,
                                       float (&sums)[COUNT])
 {
     PatchWords words[2][HALF_STEPS];
 #pragma unroll 1
-    for (int slab = 0; slab < slabs; slab++) {
+    for (unsigned slab = 0; slab < slabs; slab++) {
         const auto *stage = &ring->stages[slab % STAGES];
         ring->barriers.wait_until_filled(turn_after(slab, STAGES));
 #pragma unroll

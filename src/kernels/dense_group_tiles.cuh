@@ -4,6 +4,7 @@
 #include "kernels/dense_group.h"
 #include "kernels/matmul_wgmma_panel.cuh"
 #include "kernels/ptx_eviction.cuh"
+#include "kernels/vectors.cuh"
 
 /* The layer norm that made a layer's input. Without one, `statistics` is NULL. */
 typedef struct InputNorm {
@@ -39,7 +40,7 @@ typedef struct Division {
 typedef struct Group {
     Layer layers[MAX_GROUP_LAYERS];
     Division division;
-    float4 *part_sums; /* aligned to a line */
+    void *part_sums;   /* aligned to a line */
     Eviction eviction; /* of the operands */
 } Group;
 
@@ -159,10 +160,47 @@ __device__ inline void store_quad(const Outlet &outlet, int panels, int quad, co
     }
 }
 
+/* A quad as it waits in the workspace. A norm's rates have been rounded to bf16 already, and so a
+ * group with norms rounds its parts too: they are a tenth of the bytes that it moves. */
+template <bool IS_ROUNDED> struct PartQuad;
+
+template <> struct __align__(16) PartQuad<false> {
+    float sums[4];
+
+    __device__ static PartQuad of(const float *sums)
+    {
+        return {sums[0], sums[1], sums[2], sums[3]};
+    }
+
+    __device__ void add_to(float *totals) const
+    {
+        for (int i = 0; i < 4; i++) {
+            totals[i] += sums[i];
+        }
+    }
+};
+
+template <> struct __align__(8) PartQuad<true> {
+    uint32_t words[2];
+
+    __device__ static PartQuad of(const float *sums)
+    {
+        return {narrow_to_word<__nv_bfloat16>(sums), narrow_to_word<__nv_bfloat16>(&sums[2])};
+    }
+
+    __device__ void add_to(float *totals) const
+    {
+        PartQuad<false> wide;
+        widen_word<__nv_bfloat16>(words[0], wide.sums);
+        widen_word<__nv_bfloat16>(words[1], &wide.sums[2]);
+        wide.add_to(totals);
+    }
+};
+
 /* A piece holds the first quad of every thread, then the second, and so on. */
-__device__ inline float4 *quad_of_piece(const Group &group, int panels, int piece, int quad,
-                                        int thread)
+template <typename Quad>
+__device__ Quad *quad_of_piece(const Group &group, int panels, int piece, int quad, int thread)
 {
-    return &group.part_sums[(piece * quads_for(panels) + quad) * panels * WARPGROUP_THREADS +
-                            thread];
+    int row = piece * quads_for(panels) + quad;
+    return (Quad *)group.part_sums + row * panels * WARPGROUP_THREADS + thread;
 }

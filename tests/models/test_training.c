@@ -101,6 +101,23 @@ static void other_ways_give_the_same_step(void **state)
     assert_true(distance_between(WW_MLP, PLAIN, PLAIN "fuse=false micro_batches=4") < 1e-5);
 }
 
+/* On Hopper the weights' gradients then come from the norms' inputs. */
+static void recomputing_in_bf16_changes_only_roundings(void **state)
+{
+    (void)state;
+    const char *const ways[] = {"", "micro_batches=2", "dropout=0.2"};
+    for (size_t i = 0; i < sizeof ways / sizeof ways[0]; i++) {
+        char settings[2][128];
+        for (int recomputes = 0; recomputes < 2; recomputes++) {
+            snprintf(settings[recomputes], sizeof settings[0],
+                     PLAIN "precision=bf16 layers=2 recompute=%s %s", recomputes ? "true" : "false",
+                     ways[i]);
+        }
+        double distance = distance_between(WW_GPT, settings[0], settings[1]);
+        assert_true(distance < 1e-4);
+    }
+}
+
 typedef struct Watcher {
     volatile sig_atomic_t stop;
     int64_t stop_at, reports, saves, measurements;
@@ -237,6 +254,7 @@ int main(void)
         cmocka_unit_test(a_deferred_update_changes_no_bit),
         cmocka_unit_test(activations_lie_in_the_unused_gradient),
         cmocka_unit_test(other_ways_give_the_same_step),
+        cmocka_unit_test(recomputing_in_bf16_changes_only_roundings),
         cmocka_unit_test(a_resumed_run_equals_an_unbroken_one),
         cmocka_unit_test(it_reports_measures_and_saves_on_the_way),
         cmocka_unit_test(a_run_that_diverges_keeps_the_last_checkpoint),
