@@ -103,13 +103,10 @@ static ww_status describe_norm(const ww_dense_args *dense, const ww_layer_norm_a
              .norm_bias = (const uint32_t *)args->bias,
              .statistics = (const float2 *)args->statistics,
              .parts = parts,
-             .laps = (int)ww_ceil_div(dense->outputs, LAP_DEPTH),
-             .rewrites_output = args->rewrites_output};
-    void *output = args->rewrites_output ? args->output : NULL;
+             .laps = (int)ww_ceil_div(dense->outputs, LAP_DEPTH)};
     WW_TRY(map_matrix(dense->grad_output, rows, dense->outputs, CHUNK_ROWS, &norm->grad_output));
     WW_TRY(map_matrix(dense->weight, width, dense->outputs, PANEL_ROWS, &norm->weight));
     WW_TRY(map_matrix(args->input, rows, width, PANEL_ROWS, &norm->input));
-    WW_TRY(map_matrix(output, rows, width, CHUNK_ROWS, &norm->output));
     return map_matrix(args->grad_input, rows, width, CHUNK_ROWS, &norm->grad_input);
 }
 
@@ -117,8 +114,9 @@ static ww_status describe_norm(const ww_dense_args *dense, const ww_layer_norm_a
 static ww_status launch_back(BackJob *job, const ww_layer_norm_args *norms, int norm_count,
                              const void *gradient, float *parts, ww_stream stream)
 {
-    /* Of the norms' outputs, only the later can stay in L2 until a weight's gradient reads it. */
-    job->norms[NORM_OF_QKV].output_eviction = EVICT_FIRST;
+    for (int i = 0; i < norm_count; i++) {
+        WW_TRY(rewrite_if_asked(&norms[i], stream));
+    }
     job->rows = (int)norms->rows;
     job->starts_from_zero = !gradient;
     job->first_norm = job->norms[NORM_OF_QKV].laps ? NORM_OF_QKV : NORM_OF_WIDE;

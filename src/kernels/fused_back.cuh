@@ -28,14 +28,12 @@ typedef struct Bytes {
 /* A dense layer and the norm before it. */
 typedef struct BackNorm {
     CUtensorMap grad_output, weight; /* the dense layer's */
-    CUtensorMap input, output, grad_input;
+    CUtensorMap input, grad_input;
     Bytes weight_bytes, input_bytes;
     const uint32_t *norm_weight, *norm_bias; /* in pairs */
     const float2 *statistics;
     float *parts; /* of its weight's gradient from each warpgroup, and then of its bias's */
     int laps;
-    Eviction output_eviction;
-    bool rewrites_output;
 } BackNorm;
 
 enum { NORM_OF_QKV, NORM_OF_WIDE, BACK_NORMS };
@@ -113,10 +111,19 @@ template <int CHUNKS> struct BackWarp {
         return step_descriptor<ALONG_K>(first + (laps >> 31), step) + stage * 2 * PANEL_BYTES / 16;
     }
 
-    /* Starts the product of a stage, which `start_step(step)` does for 16 of its 64. */
-    template <typename StartStep> __device__ void multiply(int stage, StartStep start_step) const
+    /* `stage` may be CHUNKS, for the first of the next lap. */
+    __device__ bool has_come(int stage) const
     {
-        wait_for(stage);
+        return mbarrier_test(&shared->ring.filled[stage % CHUNKS], (laps + stage / CHUNKS) % 2);
+    }
+
+    /* Starts the product of a stage, which `start_step(step)` does for 16 of its 64. */
+    template <typename StartStep>
+    __device__ void multiply(int stage, StartStep start_step, bool is_there = false) const
+    {
+        if (!is_there) {
+            wait_for(stage);
+        }
         wgmma_fence();
 #pragma unroll
         for (int step = 0; step < SLAB_STEPS; step++) {
@@ -125,18 +132,29 @@ template <int CHUNKS> struct BackWarp {
         wgmma_commit();
     }
 
-    /* Takes the patches of a lap's columns in order, and sends each chunk as it is complete. */
-    __device__ void send_patch(const CUtensorMap *map, int lap, int patch, const PatchWords &words,
+    /* Takes the patches of a lap's columns in order. */
+    __device__ void box_patch(int patch, const PatchWords &words) const
+    {
+        if (patch == 0) {
+            wait_for_sent_chunks<LAP_CHUNKS - 1>();
+        } else if (patch == CHUNK_PATCHES) {
+            wait_for_sent_chunks<0>();
+        }
+        store_matrices(place_in_patch(box(patch / CHUNK_PATCHES), patch % CHUNK_PATCHES), words);
+    }
+
+    /* The fence waits for the boxes' stores, so this should come a while after them. */
+    __device__ void send_boxes(const CUtensorMap *map, int lap,
                                Eviction eviction = EVICT_AS_USUAL) const
     {
-        int chunk = patch / CHUNK_PATCHES;
-        if (patch % CHUNK_PATCHES == 0) {
-            wait_for_sent_chunks<LAP_CHUNKS - 1>();
-        }
-        store_matrices(place_in_patch(box(chunk), patch % CHUNK_PATCHES), words);
-        if (patch % CHUNK_PATCHES == CHUNK_PATCHES - 1) {
-            send_chunk_to(map, first_row(), lap * LAP_DEPTH + chunk * CHUNK_COLUMNS, box(chunk),
-                          eviction);
+        fence_for_async_readers();
+        __syncwarp();
+        if (is_elected()) {
+#pragma unroll
+            for (int chunk = 0; chunk < LAP_CHUNKS; chunk++) {
+                Place place = {lap * LAP_DEPTH + chunk * CHUNK_COLUMNS, first_row()};
+                tma_store(map, place, box(chunk), eviction);
+            }
         }
     }
 };

@@ -90,7 +90,7 @@ __device__ void multiply_wide(BackWarp<CHUNKS> &own, const BackNorm &norm, bool 
     sums.pin();
 }
 
-/* All but the bias, which is needed later, when there are more registers. */
+/* All but the bias, which only the norm's output needs. */
 template <int CHUNKS>
 __device__ NormNotes<CHUNKS> load_notes(const BackWarp<CHUNKS> &own, const BackNorm &norm)
 {
@@ -100,29 +100,16 @@ __device__ NormNotes<CHUNKS> load_notes(const BackWarp<CHUNKS> &own, const BackN
     return notes;
 }
 
-/* The first pass over the norm's input, which is the ring's current lap. It has the norm's output
- * for a few more instructions, and no other store for that to wait behind. The columns' sums stay
- * in registers meanwhile, as the boxes are taken. */
+/* The first pass over the norm's input, which is the ring's current lap. The columns' sums go to
+ * the warp's boxes. */
 template <int CHUNKS>
-__device__ void sum_and_rewrite(const BackWarp<CHUNKS> &own, const BackNorm &norm,
-                                NormGradient<CHUNKS> &gradient, float4 (&of_columns)[CHUNKS])
+__device__ void sum_gradient(const BackWarp<CHUNKS> &own, NormGradient<CHUNKS> &gradient)
 {
 #pragma unroll 1
     for (int chunk = 0; chunk < CHUNKS; chunk++) {
         ChunkWords words;
         load_words(own.own_chunk(own.wait_for(chunk)), words);
-#pragma unroll
-        for (int c = 1; c < CHUNKS; c++) {
-            of_columns[c - 1] = of_columns[c];
-        }
-        of_columns[CHUNKS - 1] = gradient.sum_chunk(chunk, words);
-        if (norm.rewrites_output) {
-            gradient.notes.normalise(chunk, words);
-            wait_for_sent_chunks<LAP_CHUNKS - 1>();
-            store_words(own.box(chunk), words);
-            send_chunk_to(&norm.output, own.first_row(), chunk * CHUNK_COLUMNS, own.box(chunk),
-                          norm.output_eviction);
-        }
+        leave_column_sums((float *)own.box(0), chunk, gradient.sum_chunk(chunk, words));
     }
 }
 
@@ -142,18 +129,11 @@ __device__ void add_input_gradient(const BackWarp<CHUNKS> &own, const BackNorm &
     }
 }
 
-/* The four warps of a warpgroup add up their columns' sums by way of their boxes. */
-template <int CHUNKS>
-__device__ void store_part(const BackWarp<CHUNKS> &own, const BackNorm &norm,
-                           const float4 (&of_columns)[CHUNKS])
+/* The four warps of a warpgroup add up their columns' sums. */
+template <int CHUNKS> __device__ void store_part(const BackWarp<CHUNKS> &own, const BackNorm &norm)
 {
     const int width = BackWarp<CHUNKS>::WIDTH;
     float *of_weight = norm.parts + ((int64_t)blockIdx.x * GROUPS + own.group()) * width;
-    wait_for_sent_chunks<CHUNKS>(); /* all but G */
-#pragma unroll
-    for (int chunk = 0; chunk < CHUNKS; chunk++) {
-        leave_column_sums((float *)own.box(0), chunk, of_columns[chunk]);
-    }
     own.sync_group(); /* after which wgmma may read G, too */
     store_column_sums<width, WARPGROUP_WARPS>(
         (float *)own.shared->boxes[own.group() * WARPGROUP_WARPS],
@@ -169,15 +149,13 @@ template <int CHUNKS> __device__ void run_norm(BackWarp<CHUNKS> &own, int which)
     NormNotes<CHUNKS> notes = load_notes(own, norm);
     WideSums<CHUNKS> sums = {};
     multiply_wide(own, norm, is_wide, sums);
-    notes.bias.load(norm.norm_bias, 0, own.WIDTH);
     NormGradient<CHUNKS> gradient = {notes};
 #pragma unroll
     for (int patch = 0; patch < CHUNKS * CHUNK_PATCHES; patch++) {
         gradient.take(patch, sums.of_patch(patch));
     }
-    float4 of_columns[CHUNKS] = {};
-    sum_and_rewrite(own, norm, gradient, of_columns);
+    sum_gradient(own, gradient);
     add_input_gradient(own, norm, gradient, is_wide || !own.job.starts_from_zero);
-    store_part(own, norm, of_columns);
+    store_part(own, norm);
     own.laps++;
 }

@@ -80,6 +80,21 @@ template <int CHUNKS> struct BackProducer {
         }
     }
 
+    /* The wide layer's input is worked out from these, and meanwhile nothing else runs. */
+    __device__ void prefetch_notes(const BackNorm &norm) const
+    {
+        const int64_t vector_bytes = CHUNKS * CHUNK_COLUMNS * sizeof(uint16_t);
+        int row =
+            (int)(blockIdx.x * STRIP_ROWS + threadIdx.x % WARP_LANES * STRIP_ROWS / WARP_LANES);
+        if (prefetches && row < job.rows) {
+            prefetch_to_l2(&norm.statistics[row]);
+        }
+        prefetch_weight({(const char *)norm.norm_weight, vector_bytes});
+        prefetch_weight({(const char *)norm.norm_bias, vector_bytes});
+        prefetch_weight(
+            {(const char *)job.wide_bias, job.hidden_columns * (int64_t)sizeof(uint16_t)});
+    }
+
     /* 128 columns of the strip. */
     __device__ void prefetch_columns(const Bytes &matrix, int first) const
     {
@@ -123,6 +138,7 @@ template <int CHUNKS> struct BackProducer {
     __device__ void feed_pair(bool loads_gradient)
     {
         const BackNorm &norm = job.norms[NORM_OF_WIDE];
+        prefetch_notes(norm);
 #pragma unroll 1
         for (int first = 0; first < CHUNKS * CHUNK_COLUMNS && !loads_gradient; first += LAP_DEPTH) {
             prefetch_columns(norm.input_bytes, first);

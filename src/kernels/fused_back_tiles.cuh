@@ -9,14 +9,16 @@
 typedef float LapSums[LAP_PATCHES * PATCH_SUMS];
 typedef PatchWords LapWords[LAP_PATCHES];
 
-/* `start_step(stage, step)` starts each wgmma, and `beside(stage)` is the other work. */
+/* `start_step(stage, step)` starts each wgmma, and `beside(stage)` is the other work. An mbarrier
+ * takes 50 cycles to answer, so it is asked before that work whether the next stage `is_there`. */
 template <int CHUNKS, typename StartStep, typename Beside>
 __device__ void multiply_lap(BackWarp<CHUNKS> &own, LapSums &sums, StartStep start_step,
-                             Beside beside, LapWords &result)
+                             Beside beside, bool &is_there, LapWords &result)
 {
 #pragma unroll
     for (int stage = 0; stage < CHUNKS; stage++) {
-        own.multiply(stage, [&](int step) { start_step(stage, step); });
+        own.multiply(stage, [&](int step) { start_step(stage, step); }, is_there);
+        is_there = own.has_come(stage + 1);
         if (stage > 0) {
             wgmma_wait<1>();
             own.release(stage - 1);
@@ -36,7 +38,7 @@ __device__ void multiply_lap(BackWarp<CHUNKS> &own, LapSums &sums, StartStep sta
 /* G times 128 rows of a weight. */
 template <int CHUNKS, typename Beside>
 __device__ void multiply_gradient(BackWarp<CHUNKS> &own, LapSums &sums, Beside beside,
-                                  LapWords &result)
+                                  bool &is_there, LapWords &result)
 {
     auto start_step = [&](int stage, int step) {
         const Panel *a = &own.shared->gradient[0][own.group()];
@@ -45,17 +47,14 @@ __device__ void multiply_gradient(BackWarp<CHUNKS> &own, LapSums &sums, Beside b
             own.template descriptor<true>(own.shared->stages[0], stage, step),
             stage > 0 || step > 0);
     };
-    multiply_lap(own, sums, start_step, beside, result);
+    multiply_lap(own, sums, start_step, beside, is_there, result);
 }
 
-template <int CHUNKS>
-__device__ void send_chunk(const BackWarp<CHUNKS> &own, const CUtensorMap *map, int tile, int chunk,
-                           const LapWords &words)
+template <int CHUNKS> __device__ void box_tile(const BackWarp<CHUNKS> &own, const LapWords &words)
 {
 #pragma unroll
-    for (int i = 0; i < CHUNK_PATCHES; i++) {
-        int patch = chunk * CHUNK_PATCHES + i;
-        own.send_patch(map, tile, patch, words[patch]);
+    for (int patch = 0; patch < LAP_PATCHES; patch++) {
+        own.box_patch(patch, words[patch]);
     }
 }
 
@@ -90,18 +89,18 @@ __device__ inline unsigned gelu_of_word(unsigned word, unsigned *slopes)
  *
  *     Z = X W1 + b      H = GELU(Z)      dZ = (G W2^T) GELU'(Z)
  *
- * The tensor cores have only one stage's work in hand, and GELU has too many instructions to hide
- * behind fewer than all of them. So it is cut into even pieces: one beside each stage of the tile's
- * second lap, and the others beside the next tile's first, which ends with sending dZ. */
+ * The tensor cores have only one stage's work in hand, so what a warp does beside a stage must be
+ * short. A tile's work is spread over its second lap and the next tile's first. At a width of 384:
+ *
+ *     G W2^T                            the next tile's X W1
+ *     | GELU of patches 0 to 5        | 6 | 7 | send H |   | box dZ | send dZ |                */
 template <int CHUNKS> struct PairTile {
-    static constexpr int WORDS = LAP_PATCHES * PATCH_WORDS, PIECES = 2 * CHUNKS - LAP_CHUNKS;
-    static constexpr int MOST_WORDS = (WORDS + PIECES - 1) / PIECES; /* of a piece */
+    static constexpr int STAGE_PATCHES = CHUNKS == 6 ? 1 : 2;
+    static constexpr int EARLY_PATCHES = CHUNKS * STAGE_PATCHES; /* beside the second lap */
     const BackWarp<CHUNKS> &own;
     int index;
-    SpreadRow<LAP_CHUNKS> bias;
-    LapWords slopes; /* at first, X W1 */
+    LapWords slopes; /* at first, Z */
     LapWords gradient;
-    PatchWords hidden;
 
     /* Asking also keeps the compiler from moving a piece of work in between two wgmmas. */
     __device__ bool exists() const
@@ -109,63 +108,63 @@ template <int CHUNKS> struct PairTile {
         return (unsigned)(index * LAP_DEPTH) < (unsigned)own.job.hidden_columns;
     }
 
-    /* Calls `each(at, patch, i)` for the words of a piece, with their place in it and in the tile.
-     */
-    template <typename Each> __device__ static void for_words(int piece, Each each)
+    __device__ void add_bias(const unsigned (&biases)[LAP_PATCHES][2])
     {
 #pragma unroll
-        for (int at = 0; at < MOST_WORDS; at++) {
-            int word = piece * WORDS / PIECES + at;
-            if (word < (piece + 1) * WORDS / PIECES) {
-                each(at, word / PATCH_WORDS, word % PATCH_WORDS);
+        for (int patch = 0; patch < LAP_PATCHES; patch++) {
+            for (int i = 0; i < PATCH_WORDS; i++) {
+                Pair sum = __hadd2(as_pair(slopes[patch][i]), as_pair(biases[patch][i / 2]));
+                slopes[patch][i] = word_of(sum);
+                pin_word(&slopes[patch][i]);
             }
         }
     }
 
-    /* Sends a piece of H, and leaves the slopes in place of their arguments. */
-    __device__ void activate(int piece)
+    /* Boxes a patch of H, and leaves the slopes in place of their arguments. */
+    __device__ void activate(int patch)
     {
-        unsigned z[MOST_WORDS] = {};
-        unsigned biases = 0;
-        for_words(piece, [&](int at, int patch, int i) {
-            if (at == 0 || i % 2 == 0) {
-                biases = pair_in_patch(bias.words[patch / CHUNK_PATCHES], patch, i / 2);
-            }
-            z[at] = word_of(__hadd2(as_pair(slopes[patch][i]), as_pair(biases)));
-        });
-        unsigned h[MOST_WORDS];
-        unsigned slope[MOST_WORDS];
-        for_words(piece, [&](int at, int, int) { h[at] = gelu_of_word(z[at], &slope[at]); });
-        for_words(piece, [&](int at, int patch, int i) {
-            slopes[patch][i] = slope[at];
-            hidden[i] = h[at];
+        PatchWords hidden;
+#pragma unroll
+        for (int i = 0; i < PATCH_WORDS; i++) {
+            hidden[i] = gelu_of_word(slopes[patch][i], &slopes[patch][i]);
+        }
+#pragma unroll
+        for (int i = 0; i < PATCH_WORDS; i++) {
             pin_word(&slopes[patch][i]);
-            pin_word(&hidden[i]);
-            if (i == PATCH_WORDS - 1) {
-                own.send_patch(&own.job.hidden, index, patch, hidden, EVICT_FIRST);
-            }
-        });
+        }
+        own.box_patch(patch, hidden);
     }
 
-    __device__ void apply_slopes(int piece)
+    __device__ void apply_slopes(int patch)
     {
-        for_words(piece, [&](int, int patch, int i) {
+#pragma unroll
+        for (int i = 0; i < PATCH_WORDS; i++) {
             Pair product = __hmul2(as_pair(gradient[patch][i]), as_pair(slopes[patch][i]));
             gradient[patch][i] = word_of(product);
             pin_word(&gradient[patch][i]);
-        });
+        }
     }
 
-    /* What is left after the tile's own laps, in as many steps as a lap has stages. */
+    __device__ void start(int stage)
+    {
+#pragma unroll
+        for (int i = 0; i < STAGE_PATCHES; i++) {
+            activate(stage * STAGE_PATCHES + i);
+        }
+    }
+
     __device__ void finish(int stage)
     {
-        int piece = CHUNKS + stage;
-        if (piece < PIECES) {
-            activate(piece);
-            apply_slopes(piece);
-        } else {
-            send_chunk(own, &own.job.norms[NORM_OF_WIDE].grad_output, index, piece - PIECES,
-                       gradient);
+        int patch = EARLY_PATCHES + stage;
+        if (patch < LAP_PATCHES) {
+            activate(patch);
+            apply_slopes(patch);
+        } else if (patch == LAP_PATCHES) {
+            own.send_boxes(&own.job.hidden, index, EVICT_FIRST);
+        } else if (stage == CHUNKS - 2) {
+            box_tile(own, gradient);
+        } else if (stage == CHUNKS - 1) {
+            own.send_boxes(&own.job.norms[NORM_OF_WIDE].grad_output, index);
         }
     }
 };
@@ -206,28 +205,34 @@ template <int CHUNKS> __device__ void run_pair(BackWarp<CHUNKS> &own)
         uint64_t b = own.template descriptor<false>(own.shared->stages[0], stage, step);
         wgmma_from_registers<FORMAT_BF16, false>(sums, input[stage][step], b, stage || step);
     };
+    SpreadRow<LAP_CHUNKS> bias;
+    unsigned biases[LAP_PATCHES][2];
     auto finish = [&](int stage) {
         if (tile.exists()) {
             tile.finish(stage);
         }
-    };
-    auto activate = [&](int stage) {
-        if (tile.exists()) {
-            tile.activate(stage);
+#pragma unroll
+        for (int i = 0; stage == CHUNKS - 1 && i < 2 * LAP_PATCHES; i++) { /* in dZ's registers */
+            biases[i / 2][i % 2] = pair_in_patch(bias.words[i / 2 / CHUNK_PATCHES], i / 2, i % 2);
         }
     };
+    auto start = [&](int stage) {
+        if (tile.exists()) {
+            tile.start(stage);
+        }
+    };
+    bool is_there = false;
+    mbarrier_wait(&own.shared->has_gradient, 0);
 #pragma unroll 1
     for (int index = 0; index < own.job.norms[NORM_OF_WIDE].laps; index++) {
-        SpreadRow<LAP_CHUNKS> bias;
         bias.load(own.job.wide_bias, index * LAP_DEPTH, own.job.hidden_columns);
-        multiply_lap(own, sums, start_step, finish, tile.slopes);
+        multiply_lap(own, sums, start_step, finish, is_there, tile.slopes);
         tile.index = index;
-        tile.bias = bias;
-        mbarrier_wait(&own.shared->has_gradient, 0);
-        multiply_gradient(own, sums, activate, tile.gradient);
+        tile.add_bias(biases);
+        multiply_gradient(own, sums, start, is_there, tile.gradient);
 #pragma unroll
-        for (int piece = 0; piece < CHUNKS; piece++) {
-            tile.apply_slopes(piece);
+        for (int patch = 0; patch < tile.EARLY_PATCHES; patch++) {
+            tile.apply_slopes(patch);
         }
     }
 #pragma unroll
@@ -241,17 +246,18 @@ template <int CHUNKS> __device__ void run_projection(BackWarp<CHUNKS> &own)
     LapSums sums = {};
     LapWords words = {};
     int tiles = own.job.projection_laps;
+    bool is_there = false;
 #pragma unroll 1
     for (int tile = 0; tile < tiles; tile++) {
         auto send_last = [&](int stage) {
-            if (tile > 0 && stage < LAP_CHUNKS) {
-                send_chunk(own, &own.job.grad_attention, tile - 1, stage, words);
+            if (tile > 0 && stage == 0) {
+                box_tile(own, words);
+            } else if (tile > 0 && stage == 1) {
+                own.send_boxes(&own.job.grad_attention, tile - 1);
             }
         };
-        multiply_gradient(own, sums, send_last, words);
+        multiply_gradient(own, sums, send_last, is_there, words);
     }
-#pragma unroll
-    for (int chunk = 0; chunk < LAP_CHUNKS; chunk++) {
-        send_chunk(own, &own.job.grad_attention, tiles - 1, chunk, words);
-    }
+    box_tile(own, words);
+    own.send_boxes(&own.job.grad_attention, tiles - 1);
 }

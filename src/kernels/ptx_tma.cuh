@@ -61,6 +61,18 @@ __device__ inline bool mbarrier_try_wait(Mbarrier *barrier, unsigned parity)
     return has_ended;
 }
 
+/* The same, without waiting at all. */
+__device__ inline bool mbarrier_test(Mbarrier *barrier, unsigned parity)
+{
+    unsigned has_ended;
+    asm volatile("{ .reg .pred ended; mbarrier.test_wait.parity.shared::cta.b64 ended, [%1], %2;\n"
+                 "selp.b32 %0, 1, 0, ended; }"
+                 : "=r"(has_ended)
+                 : "r"(shared_address(barrier)), "r"(parity)
+                 : "memory");
+    return has_ended;
+}
+
 /* Waits until the phase of this parity has ended. On a new mbarrier, parity 1 counts as ended. */
 __device__ inline void mbarrier_wait(Mbarrier *barrier, unsigned parity)
 {
