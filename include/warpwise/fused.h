@@ -11,6 +11,7 @@
 #include "dense.h"
 #include "layer_norm.h"
 #include "losses.h"
+#include "optimizer.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -42,18 +43,27 @@ WW_API ww_status ww_dense_norm_forward(const ww_dense_norm_args *args, void *wor
 WW_API ww_status ww_dense_norm_backward(const ww_dense_norm_args *args, void *workspace,
                                         size_t workspace_bytes, ww_stream stream);
 
+/** A dense layer, for its parameters' gradients. */
+typedef struct ww_dense_norm_gradient_args {
+    ww_dense_args dense;
+    ww_layer_norm_args norm; /**< That made its input. It is left out if `columns` is zero. */
+    /** Optional: the squares of `grad_weight`, as it ends up, are added to it. */
+    ww_square_sum *squares;
+} ww_dense_norm_gradient_args;
+
 /** The scratch memory that the next call needs, for pointers given and aligned as these are. */
-WW_API size_t ww_dense_norm_gradients_workspace_bytes(const ww_dense_norm_args *layers, int count);
+WW_API size_t ww_dense_norm_gradients_workspace_bytes(const ww_dense_norm_gradient_args *layers,
+                                                      int count);
 
 /**
  * ww_dense_gradients() of up to 8 layers, whose inputs need not have been kept if they came from a
- * layer norm. Where `norm.columns` is not zero, `dense.input` is ignored, and the call reads what
+ * layer norm. With a norm, `dense.input` is ignored, and the call reads what
  * ww_layer_norm_backward() does of the forward pass's buffers, and the norm's `bias`. So that
  * norm's `grad_input` must not have replaced its input.
  *
  * One kernel serves bf16 layers that could share a launch, if their norms have a weight and a bias.
  */
-WW_API ww_status ww_dense_norm_gradients(const ww_dense_norm_args *layers, int count,
+WW_API ww_status ww_dense_norm_gradients(const ww_dense_norm_gradient_args *layers, int count,
                                          void *workspace, size_t workspace_bytes, ww_stream stream);
 
 /** Whether a layer of these sizes gets that kernel, which makes `rewrites_output` a waste of time.

@@ -33,6 +33,14 @@ typedef struct ww_optimizer_progress {
 } ww_optimizer_progress;
 
 /**
+ * A sum of squares in device memory, which is the same to the bit in whatever order kernels add to
+ * it. Zero it before the first.
+ */
+typedef struct ww_square_sum {
+    uint64_t bins[16];
+} ww_square_sum;
+
+/**
  * The gradient is unscaled, then clipped, then used. It is never written.
  *
  * Start from zero and set the members by name. No two arrays may overlap.
@@ -77,6 +85,13 @@ typedef struct ww_optimizer_args {
 
     /** The step leaves so many of the last parameters, but not all, to ww_optimizer_catch_up(). */
     int64_t deferred_count;
+
+    /**
+     * Optional: the squares of the gradient's last `squared_count` elements, as
+     * ww_dense_norm_gradients() left them. The norm then does not read those. The step zeroes it.
+     */
+    ww_square_sum *squares;
+    int64_t squared_count;
 } ww_optimizer_args;
 
 /** The scratch memory that a step needs: about 16 KiB. */

@@ -227,13 +227,23 @@ static ww_status describe_layer(const ww_dense_args *args, int panels, Layer *la
     return map_rows(args, args->input, args->inputs, &layer->input);
 }
 
-static InputNorm describe_norm(const ww_layer_norm_args *norm)
+static void describe_extra(const GroupExtra *extra, Layer *layer)
 {
-    return {(const float2 *)norm->statistics, (const uint32_t *)norm->weight,
-            (const uint32_t *)norm->bias};
+    layer->norm = {(const float2 *)extra->norm.statistics, (const uint32_t *)extra->norm.weight,
+                   (const uint32_t *)extra->norm.bias};
+    layer->squares = extra->squares;
 }
 
-ww_status launch_group(const ww_dense_args *layers, const ww_layer_norm_args *norms, int count,
+template <typename Quad>
+static ww_status launch_adder(const Group &group, int panels, ww_stream stream)
+{
+    dim3 grid((unsigned)ww_ceil_div(quads_for(panels), Quad::ADDED_AT_ONCE), panels,
+              group.division.split_tiles);
+    return launch_kernel({OPERATION, grid, WARPGROUP_THREADS, 0, stream, true},
+                         add_group_parts<Quad>, group, panels);
+}
+
+ww_status launch_group(const ww_dense_args *layers, const GroupExtra *extras, int count,
                        GroupPlan plan, void *workspace, ww_stream stream)
 {
     Division division = division_for(layers, count, plan);
@@ -243,20 +253,19 @@ ww_status launch_group(const ww_dense_args *layers, const ww_layer_norm_args *no
     group.eviction = division.whole_tiles == 0 ? EVICT_FIRST : EVICT_AS_USUAL;
     for (int i = 0; i < count; i++) {
         WW_TRY(describe_layer(&layers[i], plan.panels, &group.layers[i]));
-        group.layers[i].norm = norms ? describe_norm(&norms[i]) : InputNorm{};
+        if (extras) {
+            describe_extra(&extras[i], &group.layers[i]);
+        }
     }
     Tiling tiling = tilings[plan.panels - 1];
     unsigned blocks = division.whole_tiles + count_pieces(division);
-    unsigned threads = threads_for(plan.panels, norms);
+    unsigned threads = threads_for(plan.panels, extras);
     auto plain_kernel = layers->type == WW_F16 ? tiling.f16_kernel : tiling.bf16_kernel;
     Launch launch = {OPERATION, blocks, threads, tiling.shared_bytes, stream, true};
-    WW_TRY(launch_kernel(launch, norms ? tiling.norm_kernel : plain_kernel, group));
+    WW_TRY(launch_kernel(launch, extras ? tiling.norm_kernel : plain_kernel, group));
     if (division.split_tiles == 0) {
         return WW_SUCCESS;
     }
-    dim3 grid((unsigned)ww_ceil_div(quads_for(plan.panels), ADDED_QUADS), plan.panels,
-              division.split_tiles);
-    auto adder = norms ? add_group_parts<PartQuad<true>> : add_group_parts<PartQuad<false>>;
-    return launch_kernel({OPERATION, grid, WARPGROUP_THREADS, 0, stream, true}, adder, group,
-                         plan.panels);
+    auto add = extras ? launch_adder<PartQuad<true>> : launch_adder<PartQuad<false>>;
+    return add(group, plan.panels, stream);
 }

@@ -3,6 +3,7 @@
 
 #include <warpwise/dense.h>
 #include <warpwise/layer_norm.h>
+#include <warpwise/optimizer.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -21,9 +22,14 @@ bool pointers_suit_group(const ww_dense_args *layers, int count);
 GroupPlan cheapest_group_plan(const ww_dense_args *layers, int count, bool has_norms);
 size_t group_workspace_bytes(const ww_dense_args *layers, int count, GroupPlan plan);
 
-/* `norms` is optional, and only for bf16. Where one has `statistics`, its layer's `input` is the
- * norm's input. */
-ww_status launch_group(const ww_dense_args *layers, const ww_layer_norm_args *norms, int count,
+/* What ww_dense_norm_gradients() adds to a layer. */
+typedef struct GroupExtra {
+    ww_layer_norm_args norm; /* if it has `statistics`, the layer's `input` is this norm's */
+    ww_square_sum *squares;
+} GroupExtra;
+
+/* `extras` is optional, and only for bf16. */
+ww_status launch_group(const ww_dense_args *layers, const GroupExtra *extras, int count,
                        GroupPlan plan, void *workspace, ww_stream stream);
 
 #ifdef __cplusplus

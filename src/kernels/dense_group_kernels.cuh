@@ -16,9 +16,10 @@ __host__ __device__ constexpr unsigned threads_for(int panels, bool has_norms)
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
-template <int PANELS, typename Quad, int COUNT>
+template <int PANELS, bool HAS_NORMS, int COUNT>
 __device__ void store_tile(const Group &group, Tile tile, int piece, const float (&sums)[COUNT])
 {
+    typedef PartQuad<HAS_NORMS> Quad;
     int thread = (int)threadIdx.x;
     /* Two loops, so that neither has to fetch the other's instructions. */
     if (piece >= 0) {
@@ -29,9 +30,16 @@ __device__ void store_tile(const Group &group, Tile tile, int piece, const float
         return;
     }
     Outlet outlet = outlet_of(tile, thread);
+    float squares = 0;
 #pragma unroll
     for (int quad = 0; quad < quads_for(PANELS); quad++) {
-        store_quad(outlet, PANELS, quad, &sums[4 * quad]);
+        squares += store_quad(outlet, PANELS, quad, &sums[4 * quad]);
+    }
+    if (HAS_NORMS && tile.layer->squares) {
+        squares = warp_sum(squares);
+        if (thread % WARP_LANES == 0) {
+            add_squares(tile.layer->squares, squares);
+        }
     }
 }
 
@@ -81,7 +89,7 @@ __global__ void __launch_bounds__(threads_for(PANELS, HAS_NORMS), 1)
         } else {
             multiply_slabs<FORMAT>(ring, warp / WARPGROUP_WARPS, stint.slabs, sums);
         }
-        store_tile<PANELS, PartQuad<HAS_NORMS>>(group, tile, piece, sums);
+        store_tile<PANELS, HAS_NORMS>(group, tile, piece, sums);
     }
 #endif
 }

@@ -4,6 +4,8 @@
 #include "kernels/dense_group.h"
 #include "kernels/matmul_wgmma_panel.cuh"
 #include "kernels/ptx_eviction.cuh"
+#include "kernels/reduce.cuh"
+#include "kernels/square_sum.cuh"
 #include "kernels/vectors.cuh"
 
 /* The layer norm that made a layer's input. Without one, `statistics` is NULL. */
@@ -16,6 +18,7 @@ typedef struct Layer {
     CUtensorMap grad_output, input;
     InputNorm norm;
     float *grad_weight, *grad_bias;
+    ww_square_sum *squares; /* optional */
     int rows, outputs, inputs;
     int tiles_down, tiles_across; /* over the outputs, and over the inputs */
     bool weight_is_transposed, accumulate;
@@ -138,13 +141,18 @@ __device__ inline Outlet outlet_of(Tile tile, int thread)
             layer->accumulate};
 }
 
-__device__ inline void store_gradient(const Outlet &outlet, float *to, float sum)
+/* Returns the square of what it stores. */
+__device__ inline float store_gradient(const Outlet &outlet, float *to, float sum)
 {
-    *to = outlet.accumulate ? *to + sum : sum;
+    sum = outlet.accumulate ? *to + sum : sum;
+    *to = sum;
+    return sum * sum;
 }
 
-__device__ inline void store_quad(const Outlet &outlet, int panels, int quad, const float sums[4])
+/* Returns the sum of the squares that it stores of the weight's gradient. */
+__device__ inline float store_quad(const Outlet &outlet, int panels, int quad, const float sums[4])
 {
+    float squares = 0;
     bool is_bias = quad == quads_for(panels) - 1;
 #pragma unroll
     for (int half = 0; half < 2; half++) {
@@ -154,10 +162,11 @@ __device__ inline void store_quad(const Outlet &outlet, int panels, int quad, co
         }
         if (has_output && !is_bias && quad * 8 < outlet.inputs_left) {
             float *to = outlet.weight + 8 * (quad * outlet.input_step + half * outlet.output_step);
-            store_gradient(outlet, to, sums[2 * half]);
-            store_gradient(outlet, to + outlet.input_step, sums[2 * half + 1]);
+            squares += store_gradient(outlet, to, sums[2 * half]);
+            squares += store_gradient(outlet, to + outlet.input_step, sums[2 * half + 1]);
         }
     }
+    return squares;
 }
 
 /* A quad as it waits in the workspace. A norm's rates have been rounded to bf16 already, and so a
@@ -165,6 +174,7 @@ __device__ inline void store_quad(const Outlet &outlet, int panels, int quad, co
 template <bool IS_ROUNDED> struct PartQuad;
 
 template <> struct __align__(16) PartQuad<false> {
+    static constexpr int ADDED_AT_ONCE = 3; /* by a thread of dense_group_adder.cuh */
     float sums[4];
 
     __device__ static PartQuad of(const float *sums)
@@ -181,6 +191,7 @@ template <> struct __align__(16) PartQuad<false> {
 };
 
 template <> struct __align__(8) PartQuad<true> {
+    static constexpr int ADDED_AT_ONCE = 5;
     uint32_t words[2];
 
     __device__ static PartQuad of(const float *sums)

@@ -90,16 +90,6 @@ __device__ void multiply_wide(BackWarp<CHUNKS> &own, const BackNorm &norm, bool 
     sums.pin();
 }
 
-/* All but the bias, which only the norm's output needs. */
-template <int CHUNKS>
-__device__ NormNotes<CHUNKS> load_notes(const BackWarp<CHUNKS> &own, const BackNorm &norm)
-{
-    NormNotes<CHUNKS> notes;
-    notes.load_statistics(norm.statistics, own.first_row(), own.job.rows);
-    notes.weight.load(norm.norm_weight, 0, own.WIDTH);
-    return notes;
-}
-
 /* The first pass over the norm's input, which is the ring's current lap. The columns' sums go to
  * the warp's boxes. */
 template <int CHUNKS>
@@ -146,9 +136,11 @@ template <int CHUNKS> __device__ void run_norm(BackWarp<CHUNKS> &own, int which)
 {
     const BackNorm &norm = own.job.norms[which];
     bool is_wide = which == NORM_OF_WIDE;
-    NormNotes<CHUNKS> notes = load_notes(own, norm);
+    NormNotes<CHUNKS> notes;
+    notes.load_statistics(norm.statistics, own.first_row(), own.job.rows);
     WideSums<CHUNKS> sums = {};
     multiply_wide(own, norm, is_wide, sums);
+    notes.weight.load(norm.norm_weight, 0, own.WIDTH); /* the product has no registers for it */
     NormGradient<CHUNKS> gradient = {notes};
 #pragma unroll
     for (int patch = 0; patch < CHUNKS * CHUNK_PATCHES; patch++) {

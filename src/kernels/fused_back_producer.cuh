@@ -12,6 +12,7 @@ __device__ inline int first_column_of_lap(const BackNorm &norm, int lap)
 }
 
 template <int CHUNKS> struct BackProducer {
+    static constexpr int64_t VECTOR_OF_NORM = sizeof(uint16_t) * CHUNKS * CHUNK_COLUMNS; /* bytes */
     const BackJob &job;
     BackShared<CHUNKS> *shared;
     bool loads, prefetches;
@@ -83,14 +84,13 @@ template <int CHUNKS> struct BackProducer {
     /* The wide layer's input is worked out from these, and meanwhile nothing else runs. */
     __device__ void prefetch_notes(const BackNorm &norm) const
     {
-        const int64_t vector_bytes = CHUNKS * CHUNK_COLUMNS * sizeof(uint16_t);
         int row =
             (int)(blockIdx.x * STRIP_ROWS + threadIdx.x % WARP_LANES * STRIP_ROWS / WARP_LANES);
         if (prefetches && row < job.rows) {
             prefetch_to_l2(&norm.statistics[row]);
         }
-        prefetch_weight({(const char *)norm.norm_weight, vector_bytes});
-        prefetch_weight({(const char *)norm.norm_bias, vector_bytes});
+        prefetch_weight({(const char *)norm.norm_weight, VECTOR_OF_NORM});
+        prefetch_weight({(const char *)norm.norm_bias, VECTOR_OF_NORM});
         prefetch_weight(
             {(const char *)job.wide_bias, job.hidden_columns * (int64_t)sizeof(uint16_t)});
     }
@@ -116,6 +116,7 @@ template <int CHUNKS> struct BackProducer {
     __device__ void feed_norm(const BackNorm &norm, bool loads_gradient)
     {
         const int stages_of_slab = CHUNKS / LAP_CHUNKS;
+        prefetch_weight({(const char *)norm.norm_weight, VECTOR_OF_NORM});
 #pragma unroll 1
         for (int lap = 0; lap < norm.laps; lap++) {
             if (lap % 4 == 0) {

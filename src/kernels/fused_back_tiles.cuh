@@ -174,7 +174,9 @@ template <int CHUNKS> struct PairTile {
 template <int CHUNKS> __device__ void rebuild_input(BackWarp<CHUNKS> &own, ChunkWords input[CHUNKS])
 {
     const BackNorm &norm = own.job.norms[NORM_OF_WIDE];
-    NormNotes<CHUNKS> notes = load_notes(own, norm);
+    NormNotes<CHUNKS> notes;
+    notes.load_statistics(norm.statistics, own.first_row(), own.job.rows);
+    notes.weight.load(norm.norm_weight, 0, own.WIDTH);
     notes.bias.load(norm.norm_bias, 0, own.WIDTH);
 #pragma unroll 1
     for (int chunk = 0; chunk < CHUNKS; chunk++) {

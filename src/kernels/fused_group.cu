@@ -2,11 +2,14 @@
  * between dense_group_norm.cuh and working those outputs out again. */
 #include "kernels/dense_group.h"
 #include "kernels/fused.h"
+#include "kernels/launch.cuh"
+#include "kernels/reduce.cuh"
+#include "kernels/square_sum.cuh"
 
 /* Each layer's `input` is its norm's, where it has one. */
 typedef struct NormedLayers {
     ww_dense_args dense[MAX_GROUP_LAYERS];
-    ww_layer_norm_args norms[MAX_GROUP_LAYERS];
+    GroupExtra extras[MAX_GROUP_LAYERS];
 } NormedLayers;
 
 static bool has_norm(const ww_layer_norm_args *norm)
@@ -14,8 +17,8 @@ static bool has_norm(const ww_layer_norm_args *norm)
     return norm->columns != 0;
 }
 
-static ww_status take_apart(const char *operation, const ww_dense_norm_args *layers, int count,
-                            NormedLayers *apart)
+static ww_status take_apart(const char *operation, const ww_dense_norm_gradient_args *layers,
+                            int count, NormedLayers *apart)
 {
     if (count < 0 || count > MAX_GROUP_LAYERS) {
         return ww_refuse(operation, "count is %d, and must be from 0 to %d", count,
@@ -27,6 +30,8 @@ static ww_status take_apart(const char *operation, const ww_dense_norm_args *lay
         ww_dense_args *dense = &apart->dense[i];
         const ww_layer_norm_args *norm = &layers[i].norm;
         *dense = layers[i].dense;
+        apart->extras[i].squares = layers[i].squares;
+        WW_TRY(ww_check_pointer(operation, "squares", layers[i].squares, sizeof(uint64_t), true));
         if (!has_norm(norm)) {
             continue;
         }
@@ -39,9 +44,9 @@ static ww_status take_apart(const char *operation, const ww_dense_norm_args *lay
         }
         WW_TRY(ww_check_type(operation, norm->type));
         WW_TRY(check_matrix_size(operation, "inputs", norm->rows, norm->columns));
-        apart->norms[i] = as_repeated(*norm);
-        apart->norms[i].statistics = norm->statistics;
-        dense->input = apart->norms[i].input;
+        apart->extras[i].norm = as_repeated(*norm);
+        apart->extras[i].norm.statistics = norm->statistics;
+        dense->input = apart->extras[i].norm.input;
     }
     return WW_SUCCESS;
 }
@@ -71,7 +76,7 @@ static bool takes_kernel(const NormedLayers *layers, int count)
 {
     for (int i = 0; i < count; i++) {
         if (!suits_kernel(&layers->dense[i], &layers->dense[0]) ||
-            !has_plain_buffers(&layers->dense[i], &layers->norms[i])) {
+            !has_plain_buffers(&layers->dense[i], &layers->extras[i].norm)) {
             return false;
         }
     }
@@ -83,7 +88,7 @@ static size_t norm_bytes(const ww_layer_norm_args *norm)
     return matrix_bytes(norm->type, norm->rows, norm->columns);
 }
 
-size_t ww_dense_norm_gradients_workspace_bytes(const ww_dense_norm_args *layers, int count)
+size_t ww_dense_norm_gradients_workspace_bytes(const ww_dense_norm_gradient_args *layers, int count)
 {
     NormedLayers apart;
     if (take_apart(__func__, layers, count, &apart) != WW_SUCCESS) {
@@ -95,9 +100,36 @@ size_t ww_dense_norm_gradients_workspace_bytes(const ww_dense_norm_args *layers,
     }
     size_t bytes = ww_dense_gradients_workspace_bytes(apart.dense, count);
     for (int i = 0; i < count; i++) {
-        bytes += norm_bytes(&apart.norms[i]);
+        bytes += norm_bytes(&apart.extras[i].norm);
     }
     return bytes;
+}
+
+enum { SQUARING_THREADS = 256, SQUARED_BY_BLOCK = 32 * SQUARING_THREADS };
+
+static __global__ void square_gradient(const float *gradient, int64_t count, ww_square_sum *sum)
+{
+    int64_t first = (int64_t)blockIdx.x * SQUARED_BY_BLOCK;
+    int64_t end = min(first + SQUARED_BY_BLOCK, count);
+    float squares = 0;
+    for (int64_t i = first + threadIdx.x; i < end; i += SQUARING_THREADS) {
+        squares += gradient[i] * gradient[i];
+    }
+    squares = block_sum(squares);
+    if (threadIdx.x == 0) {
+        add_squares(sum, squares);
+    }
+}
+
+static ww_status launch_squares(const ww_dense_args *dense, ww_square_sum *sum, ww_stream stream)
+{
+    int64_t count = dense->inputs * dense->outputs;
+    if (!sum || !dense->grad_weight || count == 0) {
+        return WW_SUCCESS;
+    }
+    unsigned blocks = (unsigned)ww_ceil_div(count, SQUARED_BY_BLOCK);
+    Launch launch = {"ww_dense_norm_gradients", blocks, SQUARING_THREADS, 0, stream};
+    return launch_kernel(launch, square_gradient, dense->grad_weight, count, sum);
 }
 
 /* The norms' outputs pass through the start of the workspace. */
@@ -105,7 +137,7 @@ static ww_status make_plain_calls(NormedLayers *layers, int count, char *workspa
                                   ww_stream stream)
 {
     for (int i = 0; i < count; i++) {
-        ww_layer_norm_args norm = as_repeated(layers->norms[i]);
+        ww_layer_norm_args norm = as_repeated(layers->extras[i].norm);
         if (norm_bytes(&norm) > 0) {
             layers->dense[i].input = norm.output = workspace;
             WW_TRY(ww_layer_norm_forward(&norm, NULL, 0, stream));
@@ -113,11 +145,15 @@ static ww_status make_plain_calls(NormedLayers *layers, int count, char *workspa
             bytes -= norm_bytes(&norm);
         }
     }
-    return ww_dense_gradients(layers->dense, count, workspace, bytes, stream);
+    WW_TRY(ww_dense_gradients(layers->dense, count, workspace, bytes, stream));
+    for (int i = 0; i < count; i++) {
+        WW_TRY(launch_squares(&layers->dense[i], layers->extras[i].squares, stream));
+    }
+    return WW_SUCCESS;
 }
 
-ww_status ww_dense_norm_gradients(const ww_dense_norm_args *layers, int count, void *workspace,
-                                  size_t workspace_bytes, ww_stream stream)
+ww_status ww_dense_norm_gradients(const ww_dense_norm_gradient_args *layers, int count,
+                                  void *workspace, size_t workspace_bytes, ww_stream stream)
 {
     NormedLayers apart;
     WW_TRY(take_apart(__func__, layers, count, &apart));
@@ -125,7 +161,7 @@ ww_status ww_dense_norm_gradients(const ww_dense_norm_args *layers, int count, v
                               ww_dense_norm_gradients_workspace_bytes(layers, count)));
     if (takes_kernel(&apart, count)) {
         GroupPlan plan = cheapest_group_plan(apart.dense, count, true);
-        return launch_group(apart.dense, apart.norms, count, plan, workspace, stream);
+        return launch_group(apart.dense, apart.extras, count, plan, workspace, stream);
     }
     return make_plain_calls(&apart, count, (char *)workspace, workspace_bytes, stream);
 }

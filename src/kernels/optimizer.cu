@@ -11,7 +11,7 @@ static bool needs_norm(const ww_optimizer_args *args)
 static bool plans_on_device(const ww_optimizer_args *args)
 {
     return needs_norm(args) || args->progress || args->loss_scale || args->device_learning_rate ||
-           args->deferred_count;
+           args->deferred_count || args->squares;
 }
 
 /* The same for any arguments, so that it cannot depend on which pointers are set yet. */
@@ -73,6 +73,12 @@ static ww_status check_scaling(const char *operation, const ww_optimizer_args *a
     WW_TRY(check_number(operation, "gradient_scale", args->gradient_scale, INFINITY));
     WW_TRY(check_number(operation, "max_norm", args->max_norm, INFINITY));
     WW_TRY(ww_check_buffer(operation, "loss_scale", args->loss_scale, WW_F32, true));
+    WW_TRY(ww_check_size(operation, "squared_count", args->squared_count));
+    if (args->squared_count > args->count) {
+        return ww_refuse(operation, "squared_count is more than count");
+    }
+    WW_TRY(ww_check_pointer(operation, "squares", args->squares, sizeof(uint64_t),
+                            args->squared_count == 0));
     WW_TRY(ww_check_size(operation, "growth_interval", args->growth_interval));
     if (args->growth_interval && !(args->loss_scale && args->skip_nonfinite && args->progress)) {
         return ww_refuse(operation,
@@ -100,9 +106,10 @@ static ww_status launch_plan(const char *operation, ww_optimizer_args args, Plan
 {
     float *sums = (float *)(plan + 1);
     int tiles = 0;
-    if (needs_norm(&args) && args.count) {
-        int64_t tile_elements = ww_ceil_div(args.count, NORM_STEP * MAX_NORM_TILES) * NORM_STEP;
-        tiles = (int)ww_ceil_div(args.count, tile_elements);
+    int64_t count = args.count - args.squared_count;
+    if ((needs_norm(&args) || args.squares) && count) {
+        int64_t tile_elements = ww_ceil_div(count, NORM_STEP * MAX_NORM_TILES) * NORM_STEP;
+        tiles = (int)ww_ceil_div(count, tile_elements);
         Launch squares = {operation, (unsigned)tiles, NORM_THREADS, 0, stream, true};
         WW_TRY(launch_kernel(squares, square_tiles, args, tile_elements, sums));
     }

@@ -6,6 +6,7 @@
 #include "kernels/pieces.cuh"
 #include "kernels/ptx.cuh"
 #include "kernels/reduce.cuh"
+#include "kernels/square_sum.cuh"
 
 #include <math.h>
 #include <warpwise/optimizer.h>
@@ -73,7 +74,7 @@ __global__ void __launch_bounds__(NORM_THREADS)
     allow_next_kernel();
     float factor = unscaling_factor(&args);
     int64_t start = blockIdx.x * tile_elements;
-    int64_t end = min(start + tile_elements, args.count);
+    int64_t end = min(start + tile_elements, args.count - args.squared_count);
     int lead = (int)threadIdx.x * VECTOR_ELEMENTS<float>;
     float sum = 0;
     for (; is_whole_vector(args.gradient, end) && start + NORM_STEP <= end; start += NORM_STEP) {
@@ -130,6 +131,10 @@ __global__ void __launch_bounds__(NORM_THREADS)
     float sum = 0;
     for (int tile = (int)threadIdx.x; tile < tiles; tile += (int)blockDim.x) {
         sum += sums[tile];
+    }
+    if (args.squares && threadIdx.x < SQUARE_BINS) {
+        float factor = unscaling_factor(&args);
+        sum += take_squares(args.squares, (int)threadIdx.x) * factor * factor;
     }
     float norm = sqrtf(block_sum(sum));
     if (threadIdx.x != 0) {

@@ -26,6 +26,7 @@ typedef struct Parameter {
 typedef struct StepState {
     ww_optimizer_progress progress;
     float loss_scale;
+    ww_square_sum squares; /* zero between steps */
 } StepState;
 
 /* How the steps so far were shared out. Both are zero before the first. */

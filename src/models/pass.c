@@ -132,6 +132,7 @@ static void run_backward(Pass *pass)
         }
     }
     pass->summed_from = pass->model->trained_end;
+    pass->squared_count = 0;
     for (int i = network->count - 1; i >= 0 && network->layers[i].kind->backward; i--) {
         Layer *layer = &network->layers[i];
         if (!layer->now.is_done) {

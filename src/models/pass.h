@@ -51,6 +51,11 @@ struct Pass {
     ww_ranks *ranks;
     int64_t summed_from; /* where the part of the gradient starts that has gone to that sum */
 
+    /* So many parameters' gradients come from kernels that can add up their squares. The last
+     * micro-batch has them do so, if `squares` is set. */
+    int64_t squared_count;
+    ww_square_sum *squares;
+
     /* So many of the last parameters still lack `update`. The forward pass catches up with them. */
     int64_t stale_count;
     const ww_optimizer_args *update;

@@ -100,6 +100,19 @@ static ww_status count_steps(Step *step)
     return WW_SUCCESS;
 }
 
+/* Clipping need not read the matrices after the first layer's, if all of them were squared as they
+ * were written. A sum over ranks would come too late for that. */
+static void use_squares(Step *step)
+{
+    ww_model *model = step->model;
+    Pass *pass = step->pass;
+    bool has_all = pass->squared_count == model->trained_end - matrices_before(model, 1);
+    if (has_all && pass->squared_count > 0 && model->config.max_norm > 0 && !step->ranks) {
+        step->update.squares = pass->squares = &model->state->squares;
+        step->update.squared_count = pass->squared_count;
+    }
+}
+
 ww_status step_create(ww_model *model, const ww_dataset *data, ww_ranks *ranks, Step *step)
 {
     const ww_config *config = &model->config;
@@ -113,6 +126,7 @@ ww_status step_create(ww_model *model, const ww_dataset *data, ww_ranks *ranks, 
         model_update_args(model, step->steps_in_all, config->micro_batches * rank_count(ranks));
     step->update.deferred_count = config->overlap ? pass_can_defer(step->pass) : 0;
     step->pass->update = &step->update;
+    use_squares(step);
     return check_cuda("making a stream",
                       cudaStreamCreateWithFlags(&step->stream, cudaStreamNonBlocking));
 }

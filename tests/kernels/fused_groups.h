@@ -4,7 +4,7 @@
 #include "fused_arrays.h"
 #include "kernels/dense_group.h"
 
-enum { GROUPED_LAYERS = 3, PLAIN_LAYER = 1 };
+enum { GROUPED_LAYERS = 3, SQUARED_LAYERS = 2, PLAIN_LAYER = 1 };
 
 /* Each row has a scale of its own, and a mean of up to 30 times its deviation. */
 static inline ww_layer_norm_args norm_of_unlike_rows(Shape shape)
@@ -37,24 +37,40 @@ static inline Array *two_gradients(int64_t count, bool accumulate)
     return first;
 }
 
-static inline void launch_with_plan(const ww_dense_norm_args *layers, GroupPlan plan)
+static inline void launch_with_plan(const ww_dense_norm_gradient_args *layers, GroupPlan plan)
 {
     ww_dense_args dense[GROUPED_LAYERS];
-    ww_layer_norm_args norms[GROUPED_LAYERS];
+    GroupExtra extras[GROUPED_LAYERS];
     for (int i = 0; i < GROUPED_LAYERS; i++) {
         dense[i] = layers[i].dense;
-        norms[i] = layers[i].norm;
-        dense[i].input = i == PLAIN_LAYER ? dense[i].input : norms[i].input;
+        extras[i] = (GroupExtra){layers[i].norm, layers[i].squares};
+        dense[i].input = i == PLAIN_LAYER ? dense[i].input : layers[i].norm.input;
     }
-    assert_runs(launch_group(dense, norms, GROUPED_LAYERS, plan, workspace, NULL));
+    assert_runs(launch_group(dense, extras, GROUPED_LAYERS, plan, workspace, NULL));
+}
+
+/* The optimiser reports the norm of a gradient that it has only the squares of. */
+static inline void assert_norm(ww_square_sum *squares, double expected)
+{
+    Array *progress = given(WW_F32, sizeof(ww_optimizer_progress) / sizeof(float), 0, 0);
+    ww_optimizer_args step = {.progress = progress->device, .squares = squares};
+    ww_optimizer_progress after;
+    assert_int_equal(cudaMemset(step.progress, 0, sizeof after), cudaSuccess);
+    for (int call = 0; call < 2; call++) {
+        assert_runs(ww_optimizer_step(&step, workspace, WORKSPACE_BYTES, NULL));
+        cudaMemcpy(&after, progress->device, sizeof after, cudaMemcpyDeviceToHost);
+        assert_true(is_close_in(WW_F32, after.gradient_norm, call == 0 ? expected : 0, 1e-5));
+    }
 }
 
 /* With a plan of zeros it makes the public call. */
 static inline void check_norm_group(Shape shape, GroupPlan plan)
 {
-    ww_dense_norm_args layers[GROUPED_LAYERS];
+    ww_dense_norm_gradient_args layers[GROUPED_LAYERS];
     Array *weights[GROUPED_LAYERS];
     Array *biases[GROUPED_LAYERS];
+    ww_square_sum *squares = given(WW_F32, sizeof *squares / sizeof(float), 0, 0)->device;
+    assert_int_equal(cudaMemset(squares, 0, sizeof *squares), cudaSuccess);
     for (int i = 0; i < GROUPED_LAYERS; i++) {
         int64_t outputs = i ? 8 * random_between(1, 9) : shape.depth;
         ww_dense_args dense = {shape.type, shape.rows, shape.width, outputs};
@@ -71,7 +87,8 @@ static inline void check_norm_group(Shape shape, GroupPlan plan)
 
         dense.grad_weight = weights[i][1].device;
         dense.grad_bias = biases[i][1].device;
-        layers[i] = (ww_dense_norm_args){dense};
+        layers[i] =
+            (ww_dense_norm_gradient_args){dense, .squares = i < SQUARED_LAYERS ? squares : NULL};
         if (i != PLAIN_LAYER) {
             layers[i].norm = norm;
             layers[i].dense.input = layers[i].norm.output = NULL;
@@ -87,5 +104,12 @@ static inline void check_norm_group(Shape shape, GroupPlan plan)
         assert_alike("grad_weight", weights[i], shape.type == WW_BF16 ? 1.0 / 128 : 1e-5);
         assert_alike("grad_bias", biases[i], shape.type == WW_BF16 ? 1.0 / 256 : 1e-5);
     }
+    double sum = 0;
+    for (int i = 0; i < SQUARED_LAYERS; i++) {
+        for (int64_t at = 0; at < weights[i]->count; at++) {
+            sum += pow(weights[i][1].host[at], 2);
+        }
+    }
+    assert_norm(squares, sqrt(sum));
     free_arrays();
 }

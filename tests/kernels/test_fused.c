@@ -1,6 +1,6 @@
 /* The fused calls on shapes that no kernel of theirs takes, and on bad arguments.
  *
- * Library: fused cross_entropy dense layer_norm activation column_sum matmul
+ * Library: fused cross_entropy dense layer_norm activation column_sum matmul optimizer
  */
 #include "fused_chains.h"
 #include "fused_groups.h"
@@ -48,7 +48,7 @@ static void any_group_does_without_its_norms_outputs(void **state)
 static void names_a_bad_argument_of_a_group(void **state)
 {
     (void)state;
-    ww_dense_norm_args layer = {{WW_BF16, 4, 8, 16}, {WW_BF16, 4, 16}};
+    ww_dense_norm_gradient_args layer = {{WW_BF16, 4, 8, 16}, {WW_BF16, 4, 16}};
     assert_refused(ww_dense_norm_gradients(NULL, 1, NULL, 0, NULL), "layers");
     assert_refused(ww_dense_norm_gradients(&layer, 9, NULL, 0, NULL), "count");
     assert_refused(ww_dense_norm_gradients(&layer, 1, NULL, 0, NULL), "same type");

@@ -1,6 +1,6 @@
 /* Hopper's fused kernels, launched directly on a few rows.
  *
- * Library: fused cross_entropy dense layer_norm activation column_sum matmul
+ * Library: fused cross_entropy dense layer_norm activation column_sum matmul optimizer
  */
 #include "../skip.h"
 #include "fused_chains.h"

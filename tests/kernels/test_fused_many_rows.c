@@ -1,6 +1,6 @@
 /* Enough strips for the public calls to choose Hopper's kernels, and for a block to take two tiles.
  *
- * Library: fused cross_entropy dense layer_norm activation column_sum matmul
+ * Library: fused cross_entropy dense layer_norm activation column_sum matmul optimizer
  */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE /* for RTLD_DEFAULT */

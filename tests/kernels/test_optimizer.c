@@ -278,6 +278,8 @@ static void names_a_bad_argument(void **state)
         {{.kind = WW_ADAM, .epsilon = 1}, "step is 0"},
         {{.warmup_steps = 5, .total_steps = 5}, "total_steps"},
         {{.undecayed_count = 1}, "undecayed_count"},
+        {{.squared_count = 1}, "squared_count"},
+        {{.count = 1, .squared_count = 1}, "squares is NULL"},
         {{.growth_interval = 1}, "needs loss_scale"},
         {{.count = 1}, "parameters is NULL"},
         {{.count = 1, .parameters = memory}, "gradient is NULL"},

@@ -3,6 +3,8 @@
 #include "models/step.h"
 #include "support.h"
 
+#include <warpwise/fused.h>
+
 static void each_model_learns(void **state)
 {
     (void)state;
@@ -101,11 +103,11 @@ static void other_ways_give_the_same_step(void **state)
     assert_true(distance_between(WW_MLP, PLAIN, PLAIN "fuse=false micro_batches=4") < 1e-5);
 }
 
-/* On Hopper the weights' gradients then come from the norms' inputs. */
+/* On Hopper the weights' gradients then come from the norms' inputs, and bring their squares. */
 static void recomputing_in_bf16_changes_only_roundings(void **state)
 {
     (void)state;
-    const char *const ways[] = {"", "micro_batches=2", "dropout=0.2"};
+    const char *const ways[] = {"max_norm=0.1", "max_norm=0.1 micro_batches=2", "dropout=0.2"};
     for (size_t i = 0; i < sizeof ways / sizeof ways[0]; i++) {
         char settings[2][128];
         for (int recomputes = 0; recomputes < 2; recomputes++) {
@@ -116,6 +118,19 @@ static void recomputing_in_bf16_changes_only_roundings(void **state)
         double distance = distance_between(WW_GPT, settings[0], settings[1]);
         assert_true(distance < 1e-4);
     }
+}
+
+static void clipping_reads_only_what_was_not_squared(void **state)
+{
+    (void)state;
+    ww_model *model = tiny_model(WW_GPT, "precision=bf16 layers=2 recompute=true");
+    Step step;
+    assert_done(step_create(model, tiny_data(WW_GPT), NULL, &step));
+    bool is_fused = ww_dense_norm_gradients_is_fused(&(ww_dense_args){WW_BF16, 8, 8, 8});
+    int64_t width = model->config.width;
+    assert_int_equal(step.update.squared_count, is_fused ? 2 * (12 * width * width) : 0);
+    step_destroy(&step);
+    ww_model_destroy(model);
 }
 
 typedef struct Watcher {
@@ -255,6 +270,7 @@ int main(void)
         cmocka_unit_test(activations_lie_in_the_unused_gradient),
         cmocka_unit_test(other_ways_give_the_same_step),
         cmocka_unit_test(recomputing_in_bf16_changes_only_roundings),
+        cmocka_unit_test(clipping_reads_only_what_was_not_squared),
         cmocka_unit_test(a_resumed_run_equals_an_unbroken_one),
         cmocka_unit_test(it_reports_measures_and_saves_on_the_way),
         cmocka_unit_test(a_run_that_diverges_keeps_the_last_checkpoint),

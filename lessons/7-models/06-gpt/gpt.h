@@ -15,6 +15,7 @@ typedef enum Level {
     CLASSIFIER,
     RECOMPUTE,
     CHAINS,
+    IMPLIED,
     GRAPH,
     LEVELS
 } Level;

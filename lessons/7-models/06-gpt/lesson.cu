@@ -8,7 +8,7 @@
 static const char *const LEVEL_NAMES[LEVELS] = {"step-fp32",   "step-tf32",       "step-bf16",
                                                 "step-flash",  "step-epilogues",  "step-grouped",
                                                 "step-norms",  "step-classifier", "step-recompute",
-                                                "step-chains", "step-graph"};
+                                                "step-chains", "step-implied",    "step-graph"};
 
 enum { TIMED_STEPS = 4, REPEATS = 5, BYTE_TOKENS = 256, SHOWN_TOKENS = 200 };
 

@@ -117,6 +117,19 @@ static void find_grouped_gradients(Gpt *gpt, const ww_dense_args *group, int cou
     }
 }
 
+/* Each layer comes with the norm that made its input, if one did. */
+static void find_implied_gradients(Gpt *gpt, const ww_dense_norm_gradient_args *group, int count)
+{
+    size_t bytes = ww_dense_norm_gradients_workspace_bytes(group, count);
+    void *workspace = room_for(&gpt->net.workspace, bytes);
+    LIBRARY(ww_dense_norm_gradients(group, count, workspace, bytes, gpt->net.stream));
+}
+
+static bool rewrites_norms(const Gpt *gpt)
+{
+    return gpt->level >= RECOMPUTE && gpt->level < IMPLIED;
+}
+
 static void back_through_gelu(Gpt *gpt, ww_dense_args down, ww_dense_args up)
 {
     Transformer *net = &gpt->net;
@@ -149,9 +162,9 @@ static void back_through_norm(Gpt *gpt, ww_dense_args dense, ww_layer_norm_args 
 
 static void chain_backward(Gpt *gpt, ww_between_attentions_args chain)
 {
-    chain.last_norm.rewrites_output = gpt->level >= RECOMPUTE && has_next(&chain);
+    chain.last_norm.rewrites_output = rewrites_norms(gpt) && has_next(&chain);
     if (gpt->level >= CHAINS) {
-        chain.middle_norm.rewrites_output = true;
+        chain.middle_norm.rewrites_output = rewrites_norms(gpt);
         RUN(&gpt->net, ww_between_attentions_backward,
             ww_between_attentions_backward_workspace_bytes, &chain);
         return;
@@ -166,12 +179,27 @@ static void chain_backward(Gpt *gpt, ww_between_attentions_args chain)
     dense_backward(&gpt->net, urgent_part(gpt, chain.projection));
 }
 
+static void chain_and_its_weights(Gpt *gpt, ww_between_attentions_args chain)
+{
+    int layers = has_next(&chain) ? 4 : 3;
+    if (gpt->level >= IMPLIED) {
+        chain.wide.input = chain.middle_norm.output = NULL;
+        chain_backward(gpt, chain);
+        ww_dense_norm_gradient_args group[] = {{chain.projection},
+                                               {chain.wide, chain.middle_norm},
+                                               {chain.narrow},
+                                               {chain.next, chain.last_norm}};
+        find_implied_gradients(gpt, group, layers);
+    } else {
+        chain_backward(gpt, chain);
+        ww_dense_args group[] = {chain.projection, chain.wide, chain.narrow, chain.next};
+        find_grouped_gradients(gpt, group, layers);
+    }
+}
+
 static void block_backward(Gpt *gpt, int b)
 {
-    ww_between_attentions_args chain = chain_of(&gpt->stack, b);
-    chain_backward(gpt, chain);
-    ww_dense_args group[] = {chain.projection, chain.wide, chain.narrow, chain.next};
-    find_grouped_gradients(gpt, group, has_next(&chain) ? 4 : 3);
+    chain_and_its_weights(gpt, chain_of(&gpt->stack, b));
     if (gpt->level >= FLASH) {
         attention_backward(&gpt->net, attention_of(&gpt->stack, b));
     } else {
@@ -188,9 +216,14 @@ static void backward(Gpt *gpt)
     }
     ww_dense_args first_qkv = qkv_of(&gpt->stack, 0);
     ww_layer_norm_args first_norm = first_norm_of(&gpt->stack, 0);
-    first_norm.rewrites_output = gpt->level >= RECOMPUTE;
+    first_norm.rewrites_output = rewrites_norms(gpt);
     back_through_norm(gpt, urgent_part(gpt, first_qkv), first_norm);
-    find_grouped_gradients(gpt, &first_qkv, 1);
+    if (gpt->level >= IMPLIED) {
+        ww_dense_norm_gradient_args both = {first_qkv, first_norm};
+        find_implied_gradients(gpt, &both, 1);
+    } else {
+        find_grouped_gradients(gpt, &first_qkv, 1);
+    }
 
     ww_embedding_args positions = embedding_of(&gpt->stack);
     ww_embedding_args tokens = positions;

@@ -91,10 +91,16 @@ void imply_norm_output(const Pass *pass, Layer *layer)
 
 static void find_gradients(Pass *pass, const ww_dense_args *waiting, int count)
 {
-    ww_dense_norm_args group[MOST_WAITING] = {0};
+    ww_dense_norm_gradient_args group[MOST_WAITING] = {0};
+    bool is_last_part = pass->part == pass->model->config.micro_batches - 1;
     for (int i = 0; i < count; i++) {
-        const Layer *norm = pass->waiting[i]->input;
+        const Layer *dense = pass->waiting[i];
+        const Layer *norm = dense->input;
         group[i].dense = waiting[i];
+        if (!dense->shares_weight) {
+            group[i].squares = is_last_part ? pass->squares : NULL;
+            pass->squared_count += dense->weight->padded_count;
+        }
         if (norm->now.is_implied) {
             group[i].norm = inputs_of(pass, norm);
             group[i].norm.statistics = use(pass, norm->now.saved);
