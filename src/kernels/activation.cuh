@@ -50,13 +50,16 @@ template <bool IS_ROUGH> __device__ float gelu_gate(float x)
 
 /* With t = tanh(u) and the gate g = (1 + t) / 2, GELU is x g, and its slope is g + x g (1 - t) u'.
  * Beyond 100 the tanh is 1 or -1, and the cap on the square keeps infinity from meeting a zero. */
-__device__ inline float rough_gelu_with_slope(float x, float *slope)
+template <bool IS_CAPPED = true> __device__ float rough_gelu_with_slope(float x, float *slope)
 {
-    float square = fminf(x * x, 1e4f);
-    float t = quick_tanh(x * (GELU_LINEAR / 2 + GELU_CUBIC / 2 * square));
+    const float linear = GELU_LINEAR / 2;
+    const float cubic = GELU_CUBIC / 2;
+    float factor = x * x + linear / cubic;
+    factor = IS_CAPPED ? fminf(factor, 1e4f) : factor;
+    float t = quick_tanh(x * cubic * factor);
     float gate = 0.5f + 0.5f * t;
     float value = x * gate;
-    *slope = gate + (value - value * t) * (GELU_LINEAR / 2 + 3 * GELU_CUBIC / 2 * square);
+    *slope = gate + (value - value * t) * (3 * cubic * factor - 2 * linear);
     return value;
 }
 

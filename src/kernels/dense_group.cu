@@ -237,7 +237,7 @@ static void describe_extra(const GroupExtra *extra, Layer *layer)
 template <typename Quad>
 static ww_status launch_adder(const Group &group, int panels, ww_stream stream)
 {
-    dim3 grid((unsigned)ww_ceil_div(quads_for(panels), Quad::ADDED_AT_ONCE), panels,
+    dim3 grid((unsigned)ww_ceil_div(quads_for(panels), ADDED_QUADS), panels,
               group.division.split_tiles);
     return launch_kernel({OPERATION, grid, WARPGROUP_THREADS, 0, stream, true},
                          add_group_parts<Quad>, group, panels);

@@ -3,7 +3,7 @@
 
 #include "kernels/dense_group_tiles.cuh"
 
-enum { PARTS_IN_FLIGHT = 4 };
+enum { ADDED_QUADS = 3, PARTS_IN_FLIGHT = 4 };
 
 /* The warp has read these quads for the last time. L2 would still write them all to HBM. */
 template <typename Quad>
@@ -14,7 +14,7 @@ __device__ void discard_quads(const Group &group, int panels, int split_tile, in
     if (thread % (LINE_BYTES / sizeof(Quad)) != 0) {
         return;
     }
-    int end = min(first_quad + Quad::ADDED_AT_ONCE, quads_for(panels));
+    int end = min(first_quad + ADDED_QUADS, quads_for(panels));
     for (int part = 0; part < parts; part++) {
         int piece = piece_of(group.division, split_tile, part);
         for (int quad = first_quad; quad < end; quad++) {
@@ -29,9 +29,8 @@ template <typename Quad>
 static __global__ void __launch_bounds__(WARPGROUP_THREADS, 6)
     add_group_parts(const __grid_constant__ Group group, int panels)
 {
-    const int quads = Quad::ADDED_AT_ONCE;
     Division division = group.division;
-    int first_quad = (int)blockIdx.x * quads;
+    int first_quad = (int)blockIdx.x * ADDED_QUADS;
     int thread = (int)(blockIdx.y * WARPGROUP_THREADS + threadIdx.x);
     int split_tile = (int)blockIdx.z;
     int parts = division.parts + (is_cut(division, split_tile) ? division.cuts - 1 : 0);
@@ -39,14 +38,14 @@ static __global__ void __launch_bounds__(WARPGROUP_THREADS, 6)
     Outlet outlet = outlet_of(tile, thread);
     wait_for_previous_kernel();
     allow_next_kernel();
-    float sums[quads][4] = {};
+    float sums[ADDED_QUADS][4] = {};
 #pragma unroll 1
     for (int first = 0; first < parts; first += PARTS_IN_FLIGHT) {
-        Quad loaded[PARTS_IN_FLIGHT][quads] = {};
+        Quad loaded[PARTS_IN_FLIGHT][ADDED_QUADS] = {};
 #pragma unroll
         for (int i = 0; i < PARTS_IN_FLIGHT; i++) {
             int piece = piece_of(division, split_tile, first + i);
-            for (int q = 0; q < quads; q++) {
+            for (int q = 0; q < ADDED_QUADS; q++) {
                 if (first + i < parts && first_quad + q < quads_for(panels)) {
                     loaded[i][q] =
                         *quad_of_piece<Quad>(group, panels, piece, first_quad + q, thread);
@@ -55,14 +54,14 @@ static __global__ void __launch_bounds__(WARPGROUP_THREADS, 6)
         }
 #pragma unroll
         for (int i = 0; i < PARTS_IN_FLIGHT; i++) {
-            for (int q = 0; q < quads; q++) {
+            for (int q = 0; q < ADDED_QUADS; q++) {
                 loaded[i][q].add_to(sums[q]);
             }
         }
     }
     float squares = 0;
 #pragma unroll
-    for (int q = 0; q < quads && first_quad + q < quads_for(panels); q++) {
+    for (int q = 0; q < ADDED_QUADS && first_quad + q < quads_for(panels); q++) {
         squares += store_quad(outlet, panels, first_quad + q, sums[q]);
     }
     discard_quads<Quad>(group, panels, split_tile, parts, first_quad, thread);

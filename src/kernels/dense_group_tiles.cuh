@@ -174,7 +174,6 @@ __device__ inline float store_quad(const Outlet &outlet, int panels, int quad, c
 template <bool IS_ROUNDED> struct PartQuad;
 
 template <> struct __align__(16) PartQuad<false> {
-    static constexpr int ADDED_AT_ONCE = 3; /* by a thread of dense_group_adder.cuh */
     float sums[4];
 
     __device__ static PartQuad of(const float *sums)
@@ -191,7 +190,6 @@ template <> struct __align__(16) PartQuad<false> {
 };
 
 template <> struct __align__(8) PartQuad<true> {
-    static constexpr int ADDED_AT_ONCE = 5;
     uint32_t words[2];
 
     __device__ static PartQuad of(const float *sums)

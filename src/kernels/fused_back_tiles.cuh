@@ -58,28 +58,14 @@ template <int CHUNKS> __device__ void box_tile(const BackWarp<CHUNKS> &own, cons
     }
 }
 
-/* rough_gelu_with_slope() with a shorter chain of instructions, and no cap on the square. So the
- * slope is NaN beyond 10^19, which no product of a norm's output reaches unless its weights have.
- */
-__device__ inline float brisk_gelu_with_slope(float x, float *slope)
-{
-    const float linear = GELU_LINEAR / 2;
-    const float cubic = GELU_CUBIC / 2;
-    float factor = x * x + linear / cubic;
-    float t = quick_tanh(x * cubic * factor);
-    float gate = 0.5f + 0.5f * t;
-    float value = x * gate;
-    *slope = gate + (value - value * t) * (3 * cubic * factor - 2 * linear);
-    return value;
-}
-
+/* No product of a norm's output needs the cap, unless the weights have diverged. */
 __device__ inline unsigned gelu_of_word(unsigned word, unsigned *slopes)
 {
     float values[2];
     float rates[2];
     widen_word<__nv_bfloat16>(word, values);
     for (int i = 0; i < 2; i++) {
-        values[i] = brisk_gelu_with_slope(values[i], &rates[i]);
+        values[i] = rough_gelu_with_slope<false>(values[i], &rates[i]);
     }
     *slopes = narrow_to_word<__nv_bfloat16>(rates);
     return narrow_to_word<__nv_bfloat16>(values);
