@@ -49,7 +49,8 @@ template <bool IS_ROUGH> __device__ float gelu_gate(float x)
 }
 
 /* With t = tanh(u) and the gate g = (1 + t) / 2, GELU is x g, and its slope is g + x g (1 - t) u'.
- * Beyond 100 the tanh is 1 or -1, and the cap on the square keeps infinity from meeting a zero. */
+ * Beyond 100 the tanh is 1 or -1, and the cap on the square keeps infinity from meeting a zero.
+ * Without it the slope is NaN beyond 10^19. */
 template <bool IS_CAPPED = true> __device__ float rough_gelu_with_slope(float x, float *slope)
 {
     const float linear = GELU_LINEAR / 2;

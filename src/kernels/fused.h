@@ -32,12 +32,6 @@ static inline ww_layer_norm_args as_repeated(ww_layer_norm_args norm)
     return norm;
 }
 
-static inline ww_status rewrite_if_asked(const ww_layer_norm_args *norm, ww_stream stream)
-{
-    ww_layer_norm_args again = as_repeated(*norm);
-    return norm->rewrites_output ? ww_layer_norm_forward(&again, NULL, 0, stream) : WW_SUCCESS;
-}
-
 /* The blocks that share a row of that width, or zero if there is no kernel for it. */
 int norm_cluster_blocks(int64_t width);
 

@@ -35,14 +35,14 @@ template <int CHUNKS> __device__ void start_back(const BackJob &job, BackShared<
     allow_next_kernel();
 }
 
-template <int CHUNKS> __device__ void run_strip(BackWarp<CHUNKS> &own)
+template <bool MAY_REWRITE, int CHUNKS> __device__ void run_strip(BackWarp<CHUNKS> &own)
 {
 #pragma unroll 1
     for (int which = own.job.first_norm; which < own.job.end_norm; which++) {
         if (which == NORM_OF_WIDE) {
             run_pair(own);
         }
-        run_norm(own, which);
+        run_norm<MAY_REWRITE>(own, which);
     }
     if (own.job.projection_laps > 0) {
         run_projection(own);
@@ -52,7 +52,8 @@ template <int CHUNKS> __device__ void run_strip(BackWarp<CHUNKS> &own)
 
 #endif
 
-template <int CHUNKS>
+/* It has no register to spare, so rewriting is left out where no norm asks for it. */
+template <int CHUNKS, bool MAY_REWRITE>
 __global__ void __launch_bounds__(BLOCK_THREADS, 1)
     back_between_attentions(const __grid_constant__ BackJob job)
 {
@@ -69,7 +70,7 @@ __global__ void __launch_bounds__(BLOCK_THREADS, 1)
     } else {
         grow_registers<240>();
         BackWarp<CHUNKS> own = {job, shared, warp};
-        run_strip(own);
+        run_strip<MAY_REWRITE>(own);
     }
 #endif
 }
@@ -103,31 +104,40 @@ static ww_status describe_norm(const ww_dense_args *dense, const ww_layer_norm_a
              .norm_bias = (const uint32_t *)args->bias,
              .statistics = (const float2 *)args->statistics,
              .parts = parts,
-             .laps = (int)ww_ceil_div(dense->outputs, LAP_DEPTH)};
+             .laps = (int)ww_ceil_div(dense->outputs, LAP_DEPTH),
+             .rewrites_output = args->rewrites_output};
+    void *output = args->rewrites_output ? args->output : NULL;
+    WW_TRY(map_matrix(output, rows, width, CHUNK_ROWS, &norm->output));
     WW_TRY(map_matrix(dense->grad_output, rows, dense->outputs, CHUNK_ROWS, &norm->grad_output));
     WW_TRY(map_matrix(dense->weight, width, dense->outputs, PANEL_ROWS, &norm->weight));
     WW_TRY(map_matrix(args->input, rows, width, PANEL_ROWS, &norm->input));
     return map_matrix(args->grad_input, rows, width, CHUNK_ROWS, &norm->grad_input);
 }
 
+template <int CHUNKS> static ww_status launch_at_width(const BackJob &job, ww_stream stream)
+{
+    bool rewrites =
+        job.norms[NORM_OF_QKV].rewrites_output || job.norms[NORM_OF_WIDE].rewrites_output;
+    auto kernel =
+        rewrites ? back_between_attentions<CHUNKS, true> : back_between_attentions<CHUNKS, false>;
+    Launch launch = {OPERATION,     (unsigned)strips_for(job.rows),
+                     BLOCK_THREADS, sizeof(BackShared<CHUNKS>),
+                     stream,        true};
+    return launch_kernel(launch, kernel, job);
+}
+
 /* `norms` are those that the job has, in the order of their parts. */
 static ww_status launch_back(BackJob *job, const ww_layer_norm_args *norms, int norm_count,
                              const void *gradient, float *parts, ww_stream stream)
 {
-    for (int i = 0; i < norm_count; i++) {
-        WW_TRY(rewrite_if_asked(&norms[i], stream));
-    }
     job->rows = (int)norms->rows;
     job->starts_from_zero = !gradient;
     job->first_norm = job->norms[NORM_OF_QKV].laps ? NORM_OF_QKV : NORM_OF_WIDE;
     job->end_norm = job->first_norm + norm_count;
     WW_TRY(map_matrix(gradient, norms->rows, norms->columns, PANEL_ROWS, &job->gradient));
-    bool is_wide = norms->columns == 6 * CHUNK_COLUMNS;
     int64_t blocks = strips_for(norms->rows);
-    size_t bytes = is_wide ? sizeof(BackShared<6>) : sizeof(BackShared<4>);
-    Launch launch = {OPERATION, (unsigned)blocks, BLOCK_THREADS, bytes, stream, true};
-    WW_TRY(launch_kernel(launch, is_wide ? back_between_attentions<6> : back_between_attentions<4>,
-                         *job));
+    bool is_wide = norms->columns == 6 * CHUNK_COLUMNS;
+    WW_TRY(is_wide ? launch_at_width<6>(*job, stream) : launch_at_width<4>(*job, stream));
     return add_norm_parts(OPERATION, norms, norm_count, parts, blocks * GROUPS, stream);
 }
 

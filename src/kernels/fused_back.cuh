@@ -28,12 +28,13 @@ typedef struct Bytes {
 /* A dense layer and the norm before it. */
 typedef struct BackNorm {
     CUtensorMap grad_output, weight; /* the dense layer's */
-    CUtensorMap input, grad_input;
+    CUtensorMap input, output, grad_input;
     Bytes weight_bytes, input_bytes;
     const uint32_t *norm_weight, *norm_bias; /* in pairs */
     const float2 *statistics;
     float *parts; /* of its weight's gradient from each warpgroup, and then of its bias's */
     int laps;
+    bool rewrites_output;
 } BackNorm;
 
 enum { NORM_OF_QKV, NORM_OF_WIDE, BACK_NORMS };

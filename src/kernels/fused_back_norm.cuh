@@ -90,6 +90,24 @@ __device__ void multiply_wide(BackWarp<CHUNKS> &own, const BackNorm &norm, bool 
     sums.pin();
 }
 
+/* Before the two passes below, which then have the boxes to themselves. */
+template <int CHUNKS>
+__device__ void rewrite_output(const BackWarp<CHUNKS> &own, const BackNorm &norm,
+                               NormNotes<CHUNKS> notes)
+{
+    notes.bias.load(norm.norm_bias, 0, own.WIDTH);
+#pragma unroll 1
+    for (int chunk = 0; chunk < CHUNKS; chunk++) {
+        ChunkWords words;
+        load_words(own.own_chunk(own.wait_for(chunk)), words);
+        notes.normalise(chunk, words);
+        wait_for_sent_chunks<LAP_CHUNKS - 1>();
+        store_words(own.box(chunk), words);
+        send_chunk_to(&norm.output, own.first_row(), chunk * CHUNK_COLUMNS, own.box(chunk));
+    }
+    wait_for_sent_chunks<0>();
+}
+
 /* The first pass over the norm's input, which is the ring's current lap. The columns' sums go to
  * the warp's boxes. */
 template <int CHUNKS>
@@ -132,7 +150,7 @@ template <int CHUNKS> __device__ void store_part(const BackWarp<CHUNKS> &own, co
     own.sync_group();
 }
 
-template <int CHUNKS> __device__ void run_norm(BackWarp<CHUNKS> &own, int which)
+template <bool MAY_REWRITE, int CHUNKS> __device__ void run_norm(BackWarp<CHUNKS> &own, int which)
 {
     const BackNorm &norm = own.job.norms[which];
     bool is_wide = which == NORM_OF_WIDE;
@@ -145,6 +163,9 @@ template <int CHUNKS> __device__ void run_norm(BackWarp<CHUNKS> &own, int which)
 #pragma unroll
     for (int patch = 0; patch < CHUNKS * CHUNK_PATCHES; patch++) {
         gradient.take(patch, sums.of_patch(patch));
+    }
+    if (MAY_REWRITE && norm.rewrites_output) {
+        rewrite_output(own, norm, notes);
     }
     sum_gradient(own, gradient);
     add_input_gradient(own, norm, gradient, is_wide || !own.job.starts_from_zero);

@@ -12,7 +12,7 @@ __device__ inline int first_column_of_lap(const BackNorm &norm, int lap)
 }
 
 template <int CHUNKS> struct BackProducer {
-    static constexpr int64_t VECTOR_OF_NORM = sizeof(uint16_t) * CHUNKS * CHUNK_COLUMNS; /* bytes */
+    static constexpr int64_t NORM_VECTOR_BYTES = sizeof(uint16_t) * CHUNKS * CHUNK_COLUMNS;
     const BackJob &job;
     BackShared<CHUNKS> *shared;
     bool loads, prefetches;
@@ -89,8 +89,8 @@ template <int CHUNKS> struct BackProducer {
         if (prefetches && row < job.rows) {
             prefetch_to_l2(&norm.statistics[row]);
         }
-        prefetch_weight({(const char *)norm.norm_weight, VECTOR_OF_NORM});
-        prefetch_weight({(const char *)norm.norm_bias, VECTOR_OF_NORM});
+        prefetch_weight({(const char *)norm.norm_weight, NORM_VECTOR_BYTES});
+        prefetch_weight({(const char *)norm.norm_bias, NORM_VECTOR_BYTES});
         prefetch_weight(
             {(const char *)job.wide_bias, job.hidden_columns * (int64_t)sizeof(uint16_t)});
     }
@@ -116,7 +116,7 @@ template <int CHUNKS> struct BackProducer {
     __device__ void feed_norm(const BackNorm &norm, bool loads_gradient)
     {
         const int stages_of_slab = CHUNKS / LAP_CHUNKS;
-        prefetch_weight({(const char *)norm.norm_weight, VECTOR_OF_NORM});
+        prefetch_weight({(const char *)norm.norm_weight, NORM_VECTOR_BYTES});
 #pragma unroll 1
         for (int lap = 0; lap < norm.laps; lap++) {
             if (lap % 4 == 0) {

@@ -100,7 +100,10 @@ static ww_status call_from_narrow(ww_between_attentions_args args, char *workspa
         workspace += lent;
         bytes -= lent;
     }
-    WW_TRY(rewrite_if_asked(&args.middle_norm, stream));
+    if (args.middle_norm.rewrites_output) {
+        ww_layer_norm_args norm = as_repeated(args.middle_norm);
+        WW_TRY(ww_layer_norm_forward(&norm, NULL, 0, stream));
+    }
     ww_dense_pair_args pair = middle_pair(&args);
     ww_dense_norm_args middle = wide_and_norm(&args);
     ww_dense_args projection = input_gradient_alone(args.projection);

@@ -38,9 +38,7 @@ static ww_status take_apart(const char *operation, const ww_dense_norm_gradient_
         if (norm->type != dense->type || norm->rows != dense->rows ||
             norm->columns != dense->inputs) {
             return ww_refuse(operation,
-                             "layer %d and its norm must have the same type, rows and "
-                             "width",
-                             i);
+                             "layer %d and its norm must have the same type, rows and width", i);
         }
         WW_TRY(ww_check_type(operation, norm->type));
         WW_TRY(check_matrix_size(operation, "inputs", norm->rows, norm->columns));
