@@ -57,17 +57,18 @@ WW_API size_t ww_dense_norm_gradients_workspace_bytes(const ww_dense_norm_gradie
 
 /**
  * ww_dense_gradients() of up to 8 layers, whose inputs need not have been kept if they came from a
- * layer norm. With a norm, `dense.input` is ignored, and the call reads what
- * ww_layer_norm_backward() does of the forward pass's buffers, and the norm's `bias`. So that
- * norm's `grad_input` must not have replaced its input.
+ * layer norm. With a norm, `dense.input` is ignored. Give the norm's members as the forward pass
+ * had them, `epsilon` included, though it needs no `output`. Its `grad_input` must not have
+ * replaced its input.
  *
  * One kernel serves bf16 layers that could share a launch, if their norms have a weight and a bias.
+ * Its gradients are about as exact as if they were stored in bf16, even for a layer with no norm.
  */
 WW_API ww_status ww_dense_norm_gradients(const ww_dense_norm_gradient_args *layers, int count,
                                          void *workspace, size_t workspace_bytes, ww_stream stream);
 
-/** Whether a layer of these sizes gets that kernel, which makes `rewrites_output` a waste of time.
- * It does not depend on the pointers. */
+/** Whether a layer of these sizes gets that kernel. If so, its norm's backward pass should leave
+ * `rewrites_output` unset. It does not depend on the pointers. */
 WW_API bool ww_dense_norm_gradients_is_fused(const ww_dense_args *layer);
 
 /** A dense layer with an activation, and the dense layer that takes its output. */
@@ -135,13 +136,15 @@ ww_between_attentions_backward_workspace_bytes(const ww_between_attentions_args 
  * ww_dense_gradients(), for which this writes `wide.output` and each `grad_output`.
  *
  * Each `grad_input` must be the `grad_output` of the layer before, and `middle_norm.grad_sum` must
- * be `narrow.grad_output`. `middle_norm.output` must be `wide.input`. It need not have been kept
- * with `rewrites_output`, and may be NULL for ww_dense_norm_gradients(). The norms' `grad_output`,
- * which may be left unwritten, may both be `projection.grad_input`. A norm's `grad_input` may be
- * its `input`, and `last_norm.grad_sum` may be `middle_norm.grad_input`. `wide.grad_output` gets
- * the gradient of the activation's argument.
+ * be `narrow.grad_output`. The norms' `grad_output`, which may be left unwritten, may both be
+ * `projection.grad_input`. `wide.grad_output` gets the gradient of the activation's argument.
  *
- * One kernel serves GELU at a width of 256 or 384.
+ * `middle_norm.output` must be `wide.input`, and with `rewrites_output` need not have been kept.
+ * Both may be NULL if ww_dense_norm_gradients() will find the weight's gradient. Unless that call
+ * will read a norm's `input`, its `grad_input` may replace it. `last_norm.grad_sum` may be
+ * `middle_norm.grad_input`.
+ *
+ * One kernel serves GELU at a width of 256 or 384. Its slope is NaN for an argument beyond 10^19.
  */
 WW_API ww_status ww_between_attentions_backward(const ww_between_attentions_args *args,
                                                 void *workspace, size_t workspace_bytes,

@@ -77,6 +77,11 @@ static ww_status check_scaling(const char *operation, const ww_optimizer_args *a
     if (args->squared_count > args->count) {
         return ww_refuse(operation, "squared_count is more than count");
     }
+    if (args->squares && args->count > 0 && args->squared_count == 0) {
+        return ww_refuse(
+            operation,
+            "squares is given and squared_count is 0, so the norm would count some elements twice");
+    }
     WW_TRY(ww_check_pointer(operation, "squares", args->squares, sizeof(uint64_t),
                             args->squared_count == 0));
     WW_TRY(ww_check_size(operation, "growth_interval", args->growth_interval));

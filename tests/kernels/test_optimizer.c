@@ -264,6 +264,7 @@ static void names_a_bad_argument(void **state)
 {
     (void)state;
     float memory[2];
+    ww_square_sum squares;
     const struct {
         ww_optimizer_args args;
         const char *text;
@@ -280,6 +281,7 @@ static void names_a_bad_argument(void **state)
         {{.undecayed_count = 1}, "undecayed_count"},
         {{.squared_count = 1}, "squared_count"},
         {{.count = 1, .squared_count = 1}, "squares is NULL"},
+        {{.count = 1, .squares = &squares}, "twice"},
         {{.growth_interval = 1}, "needs loss_scale"},
         {{.count = 1}, "parameters is NULL"},
         {{.count = 1, .parameters = memory}, "gradient is NULL"},
