@@ -234,15 +234,6 @@ static void describe_extra(const GroupExtra *extra, Layer *layer)
     layer->squares = extra->squares;
 }
 
-template <typename Quad>
-static ww_status launch_adder(const Group &group, int panels, ww_stream stream)
-{
-    dim3 grid((unsigned)ww_ceil_div(quads_for(panels), ADDED_QUADS), panels,
-              group.division.split_tiles);
-    return launch_kernel({OPERATION, grid, WARPGROUP_THREADS, 0, stream, true},
-                         add_group_parts<Quad>, group, panels);
-}
-
 ww_status launch_group(const ww_dense_args *layers, const GroupExtra *extras, int count,
                        GroupPlan plan, void *workspace, ww_stream stream)
 {
@@ -266,6 +257,9 @@ ww_status launch_group(const ww_dense_args *layers, const GroupExtra *extras, in
     if (division.split_tiles == 0) {
         return WW_SUCCESS;
     }
-    auto add = extras ? launch_adder<PartQuad<true>> : launch_adder<PartQuad<false>>;
-    return add(group, plan.panels, stream);
+    dim3 grid((unsigned)ww_ceil_div(quads_for(plan.panels), ADDED_QUADS), plan.panels,
+              division.split_tiles);
+    auto adder = extras ? add_group_parts<PartQuad<true>> : add_group_parts<PartQuad<false>>;
+    return launch_kernel({OPERATION, grid, WARPGROUP_THREADS, 0, stream, true}, adder, group,
+                         plan.panels);
 }

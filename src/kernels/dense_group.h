@@ -16,6 +16,12 @@ typedef struct GroupPlan {
     int part_slabs; /* of 64 examples, in each part of a tile that is split */
 } GroupPlan;
 
+/* Such a layer's gradient has yet to come through its activation, which no group does. */
+static inline bool needs_slope(const ww_dense_args *args)
+{
+    return args->activation && !args->grad_output_has_slope;
+}
+
 bool shape_suits_group(const ww_dense_args *layer, const ww_dense_args *first);
 bool pointers_suit_group(const ww_dense_args *layers, int count);
 

@@ -5,7 +5,7 @@
  *
  * where D = r dZ. So dZ is scaled on its way through the registers, and m and 1 / r take the place
  * of the ones. r is rounded to bf16, which costs what rounding Y would have. The other two go in
- * two pieces each, and so x^T D - m^T D cancels as it should, however far the mean is from zero. */
+ * two pieces each, and so x^T D - m^T D cancels to 16 bits of the mean, where x itself has 8. */
 #pragma once
 
 #include "kernels/dense_group_ring.cuh"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/column_sum.cuh"
+#include "kernels/dense_group.h"
 #include "kernels/layer_product.cuh"
 
 #include <warpwise/dense.h>
@@ -67,9 +68,4 @@ static ww_column_sum_args bias_sum(const ww_dense_args *args)
             .input = args->grad_output,
             .output = args->grad_bias,
             .accumulate = args->accumulate};
-}
-
-static bool needs_slope(const ww_dense_args *args)
-{
-    return args->activation && !args->grad_output_has_slope;
 }

@@ -3,7 +3,6 @@
 #include "kernels/fused.h"
 
 #include <math.h>
-#include <stdio.h>
 
 enum {
     LEAST_FUSED_CLASSES = 4096, /* with fewer, a pass over the scores is as quick */
@@ -11,13 +10,12 @@ enum {
     MOST_CHEAP_WIDTH = 384,
 };
 
-ww_status check_matrix_size(const char *operation, const char *name, int64_t rows, int64_t columns)
+ww_status check_output_size(const char *operation, const ww_dense_args *dense)
 {
-    char product[32];
-    snprintf(product, sizeof product, "rows x %s", name);
-    WW_TRY(ww_check_size(operation, "rows", rows));
-    WW_TRY(ww_check_size(operation, name, columns));
-    return ww_check_size(operation, product, (int64_t)fmin((double)rows * (double)columns, 0x1p62));
+    WW_TRY(ww_check_size(operation, "rows", dense->rows));
+    WW_TRY(ww_check_size(operation, "outputs", dense->outputs));
+    return ww_check_size(operation, "rows x outputs",
+                         (int64_t)fmin((double)dense->rows * (double)dense->outputs, 0x1p62));
 }
 
 size_t matrix_bytes(ww_type type, int64_t rows, int64_t columns)

@@ -10,13 +10,8 @@ extern "C" {
 #endif
 
 /* For a matrix that passes through the workspace, in whole cache lines. */
-ww_status check_matrix_size(const char *operation, const char *name, int64_t rows, int64_t columns);
+ww_status check_output_size(const char *operation, const ww_dense_args *dense);
 size_t matrix_bytes(ww_type type, int64_t rows, int64_t columns);
-
-static inline ww_status check_output_size(const char *operation, const ww_dense_args *dense)
-{
-    return check_matrix_size(operation, "outputs", dense->rows, dense->outputs);
-}
 
 static inline size_t output_bytes(const ww_dense_args *dense)
 {

@@ -52,7 +52,7 @@ template <bool MAY_REWRITE, int CHUNKS> __device__ void run_strip(BackWarp<CHUNK
 
 #endif
 
-/* It has no register to spare, so rewriting is left out where no norm asks for it. */
+/* Where no norm asks to be rewritten, the code for that is left out. */
 template <int CHUNKS, bool MAY_REWRITE>
 __global__ void __launch_bounds__(BLOCK_THREADS, 1)
     back_between_attentions(const __grid_constant__ BackJob job)

@@ -1,5 +1,6 @@
 /* Dense layers' gradients when their inputs, the outputs of layer norms, were not kept. Chooses
  * between dense_group_norm.cuh and working those outputs out again. */
+#include "kernels/column_sum.cuh"
 #include "kernels/dense_group.h"
 #include "kernels/fused.h"
 #include "kernels/launch.cuh"
@@ -41,7 +42,7 @@ static ww_status take_apart(const char *operation, const ww_dense_norm_gradient_
                              "layer %d and its norm must have the same type, rows and width", i);
         }
         WW_TRY(ww_check_type(operation, norm->type));
-        WW_TRY(check_matrix_size(operation, "inputs", norm->rows, norm->columns));
+        WW_TRY(check_matrix(operation, "rows", norm->rows, "inputs", norm->columns));
         apart->extras[i].norm = as_repeated(*norm);
         apart->extras[i].norm.statistics = norm->statistics;
         dense->input = apart->extras[i].norm.input;
@@ -51,9 +52,8 @@ static ww_status take_apart(const char *operation, const ww_dense_norm_gradient_
 
 static bool suits_kernel(const ww_dense_args *dense, const ww_dense_args *first)
 {
-    bool needs_slope = dense->activation && !dense->grad_output_has_slope;
     return dense->type == WW_BF16 && dense->rows > 0 && dense->inputs > 0 && dense->outputs > 0 &&
-           !needs_slope && shape_suits_group(dense, first);
+           !needs_slope(dense) && shape_suits_group(dense, first);
 }
 
 bool ww_dense_norm_gradients_is_fused(const ww_dense_args *layer)
@@ -86,21 +86,32 @@ static size_t norm_bytes(const ww_layer_norm_args *norm)
     return matrix_bytes(norm->type, norm->rows, norm->columns);
 }
 
+/* With no panels, it stands for the plain calls. */
+static GroupPlan plan_for(const NormedLayers *layers, int count)
+{
+    return takes_kernel(layers, count) ? cheapest_group_plan(layers->dense, count, true)
+                                       : GroupPlan{};
+}
+
+static size_t workspace_for(const NormedLayers *layers, int count, GroupPlan plan)
+{
+    if (plan.panels) {
+        return group_workspace_bytes(layers->dense, count, plan);
+    }
+    size_t bytes = ww_dense_gradients_workspace_bytes(layers->dense, count);
+    for (int i = 0; i < count; i++) {
+        bytes += norm_bytes(&layers->extras[i].norm);
+    }
+    return bytes;
+}
+
 size_t ww_dense_norm_gradients_workspace_bytes(const ww_dense_norm_gradient_args *layers, int count)
 {
     NormedLayers apart;
     if (take_apart(__func__, layers, count, &apart) != WW_SUCCESS) {
         return 0;
     }
-    if (takes_kernel(&apart, count)) {
-        return group_workspace_bytes(apart.dense, count,
-                                     cheapest_group_plan(apart.dense, count, true));
-    }
-    size_t bytes = ww_dense_gradients_workspace_bytes(apart.dense, count);
-    for (int i = 0; i < count; i++) {
-        bytes += norm_bytes(&apart.extras[i].norm);
-    }
-    return bytes;
+    return workspace_for(&apart, count, plan_for(&apart, count));
 }
 
 enum { SQUARING_THREADS = 256, SQUARED_BY_BLOCK = 32 * SQUARING_THREADS };
@@ -155,10 +166,10 @@ ww_status ww_dense_norm_gradients(const ww_dense_norm_gradient_args *layers, int
 {
     NormedLayers apart;
     WW_TRY(take_apart(__func__, layers, count, &apart));
+    GroupPlan plan = plan_for(&apart, count);
     WW_TRY(ww_check_workspace(__func__, workspace, workspace_bytes,
-                              ww_dense_norm_gradients_workspace_bytes(layers, count)));
-    if (takes_kernel(&apart, count)) {
-        GroupPlan plan = cheapest_group_plan(apart.dense, count, true);
+                              workspace_for(&apart, count, plan)));
+    if (plan.panels) {
         return launch_group(apart.dense, apart.extras, count, plan, workspace, stream);
     }
     return make_plain_calls(&apart, count, (char *)workspace, workspace_bytes, stream);

@@ -5,13 +5,13 @@
 
 static bool needs_norm(const ww_optimizer_args *args)
 {
-    return args->max_norm > 0 || args->skip_nonfinite;
+    return args->max_norm > 0 || args->skip_nonfinite || args->squares;
 }
 
 static bool plans_on_device(const ww_optimizer_args *args)
 {
     return needs_norm(args) || args->progress || args->loss_scale || args->device_learning_rate ||
-           args->deferred_count || args->squares;
+           args->deferred_count;
 }
 
 /* The same for any arguments, so that it cannot depend on which pointers are set yet. */
@@ -112,7 +112,7 @@ static ww_status launch_plan(const char *operation, ww_optimizer_args args, Plan
     float *sums = (float *)(plan + 1);
     int tiles = 0;
     int64_t count = args.count - args.squared_count;
-    if ((needs_norm(&args) || args.squares) && count) {
+    if (needs_norm(&args) && count) {
         int64_t tile_elements = ww_ceil_div(count, NORM_STEP * MAX_NORM_TILES) * NORM_STEP;
         tiles = (int)ww_ceil_div(count, tile_elements);
         Launch squares = {operation, (unsigned)tiles, NORM_THREADS, 0, stream, true};

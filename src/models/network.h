@@ -22,7 +22,8 @@ typedef struct LayerKind {
 
     /* Optional, for the setting `fuse`. A dense layer hands over the arguments of its product, and
      * its neighbour runs that together with its own pass: the next layer in the forward pass, and
-     * the one before in the backward pass. There it also sets `output`, if that was not kept. */
+     * the one before in the backward pass. There it also sets `output` or `is_implied`, if that was
+     * not kept. */
     void (*forward_with)(Pass *pass, Layer *layer, const ww_dense_args *product);
     void (*backward_with)(Pass *pass, Layer *layer, const ww_dense_args *product);
     /* Optional, for a layer that `is_implied`: the parameters' gradients of all that wait. */

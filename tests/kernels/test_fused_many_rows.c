@@ -32,6 +32,7 @@ static void chains_get_their_kernels(void **state)
     check_chain_forward((Shape){WW_BF16, 6401, 384, 1536}, 1152, false);
     check_chain_forward((Shape){WW_BF16, 6501, 256, 520}, 264, true);
     check_chain_forward((Shape){WW_BF16, 17001, 128, 512}, 0, true);
+    check_between_backward((Between){{WW_BF16, 12701, 256, 264}, 8, 136});
     check_between_backward((Between){{WW_BF16, 12701, 256, 264}, 8, 136, .middle = MIDDLE_IS_NULL});
     check_between_backward((Between){{WW_BF16, 17001, 384, 520}, 384, 264});
 }
